@@ -135,8 +135,9 @@ fn object_name(text: &str) -> Result<String, &'static str> {
 impl Run {
     pub fn execute(self) -> Outcome {
         start_logging();
-        // The engine has this thread to itself; two more are plenty for decoding and calls, on any size of host.
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(self.start())
+        give_memory_back_at_once();
+        // The engine has this thread to itself; one more is plenty for decoding and calls, on any size of host.
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(self.start())
     }
 
     async fn start(self) -> Outcome {
@@ -203,4 +204,10 @@ async fn control(controller: Controller, provider: impl Provider, shutdown: impl
     info!("Plimsoll {} is running; its health check is on {address}", env!("CARGO_PKG_VERSION"));
     controller.run(provider, shutdown).await;
     Ok(())
+}
+
+/// The allocator would sit on the garbage of the first lists, which is more than all that is kept of them.
+fn give_memory_back_at_once() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    mimalloc::option_set(mimalloc::sys::mi_option_page_full_retain, 0);
 }

@@ -1,5 +1,6 @@
 //! Lists a kind in pages, then follows its changes for ever.
 
+mod pace;
 mod reporter;
 mod wire;
 
@@ -16,6 +17,7 @@ use tokio::sync::Notify;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use self::pace::Pace;
 use self::reporter::{Reporter, State};
 pub(crate) use self::wire::PageMeta;
 use self::wire::{Change, Identity, Lines, Page, Verb};
@@ -31,7 +33,7 @@ const WATCH_LENGTH: Duration = Duration::from_secs(60);
 const SILENCE: Duration = Duration::from_secs(70);
 /// Keeps a server that ends every watch at once from being flooded.
 const SHORTEST_WATCH: Duration = Duration::from_millis(100);
-const ABSENT_POLL: Duration = Duration::from_secs(2);
+const ABSENT_POLL: Duration = Duration::from_secs(5);
 
 /// What a watch follows: a kind of the model, or a resource that the model has no use for.
 pub trait Subject: Copy + Display + Into<Resource> + Send + Sync + 'static {
@@ -218,7 +220,8 @@ impl<S: Subject> Watch<S> {
         ];
         let mut lines = Lines::new(within(OPEN_TIMEOUT, self.open(resource, &query)).await?);
         reporter.following().await;
-        while let Some(line) = lines.next(SILENCE).await? {
+        let mut pace = Pace::default();
+        while let Some(line) = pace.wait(lines.next(SILENCE)).await? {
             // Resuming would meet the same line again, and a list gets past it.
             let garbled = |error| Error::Invalid(format!("unreadable watch event: {error}"));
             let Change { verb, object } = serde_json::from_slice(&line).map_err(garbled)?;

@@ -206,6 +206,9 @@ impl Snapshot {
         // The class's copies replace the pod's own, so that like pods share their memory.
         pod.shape = self.cluster.class(class).shape.clone();
         pod.labels = self.cluster.class(class).labels.clone();
+        if let PodState::Bound(node) = &mut pod.state {
+            self.sites.get_key_value(node).into_iter().for_each(|(shared, _)| node.clone_from(shared));
+        }
         self.serials += 1;
         let mut entry = PodEntry { pod, class, serial: self.serials };
         let (id, before) = match self.find_pod(&entry.pod.key) {
