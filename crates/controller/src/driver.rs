@@ -169,6 +169,9 @@ impl<P: Provider> Driver<P> {
                 WatchEvent::Changed(_) | WatchEvent::Broken(_) => {}
             }
         }
+        if let (Kind::Pod, WatchEvent::Deleted(key)) = (kind, &event) {
+            let _ = self.announcements.send(Announcement::PodGone(key.clone()));
+        }
         self.observe(watches::observation(kind, event));
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use plimsoll_api::{Backoff, Client, Error, Resource};
 use plimsoll_engine::{Notice, ObjectRef};
-use plimsoll_model::{Meta, Time};
+use plimsoll_model::{Key, Meta, Time};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -29,19 +29,23 @@ const COMPLAINT_SPACING: Duration = Duration::from_mins(1);
 /// Leaves room for a suffix within the 253 characters of a name.
 const MAX_NAME_PREFIX: usize = 230;
 
-pub struct Announcement {
-    about: Vec<Subject>,
-    message: Message,
+pub enum Announcement {
+    Event {
+        about: Vec<Subject>,
+        message: Message,
+    },
+    /// Its waiting event would hold up those of pods that someone can still look at.
+    PodGone(Key),
 }
 
 impl Announcement {
     pub fn new(about: Vec<ObjectRef>, notice: &Notice, at: Time) -> Self {
-        Self { about: about.into_iter().map(Subject::Object).collect(), message: Message::of(notice, at) }
+        Self::Event { about: about.into_iter().map(Subject::Object).collect(), message: Message::of(notice, at) }
     }
 
     pub fn on_config_map(metadata: &Meta, message: Message) -> Self {
         let map = Subject::ConfigMap { key: metadata.key(), uid: metadata.uid.clone(), text: message.text.clone() };
-        Self { about: vec![map], message }
+        Self::Event { about: vec![map], message }
     }
 }
 
@@ -51,30 +55,30 @@ pub async fn publish(client: Client, mut announcements: UnboundedReceiver<Announ
     let mut next_complaint = Instant::now();
     let mut next_send = with_full_burst();
     loop {
-        tokio::select! {
-                   biased;
-                   announcement = announcements.recv() => match announcement {
-                       Some(announcement) => enqueue(&mut queue, announcement),
-                       None => return,
-                   },
-                   () = sleep_until(next_send), if !queue.is_empty() => {
-                       let Some((object, message)) = queue.pop() else { continue };
-                       next_send = next_send.max(with_full_burst()) + SPACING;
-                       let Err(error) = send(&client, &object, &message).await else {
-                           backoff = Backoff::default();
-                           continue;
-                       };
-                       if next_complaint <= Instant::now() {
-                           let (_, kind, key, _) = object.identity();
-        warn!("cannot record an event on {kind} {key}: {error}");
-                           next_complaint = Instant::now() + COMPLAINT_SPACING;
-                       }
-                       if error.is_transient() {
-                           next_send = Instant::now() + backoff.next_pause();
-                           queue.push(object, message);
-                       }
-                   }
-               }
+        let due = tokio::select! {
+            biased;
+            announcement = announcements.recv() => {
+                let Some(announcement) = announcement else { return };
+                enqueue(&mut queue, announcement);
+                continue;
+            }
+            () = sleep_until(next_send), if !queue.is_empty() => queue.pop(),
+        };
+        let Some((object, message)) = due else { continue };
+        next_send = next_send.max(with_full_burst()) + SPACING;
+        let Err(error) = send(&client, &object, &message).await else {
+            backoff = Backoff::default();
+            continue;
+        };
+        if next_complaint <= Instant::now() {
+            let (_, kind, key, _) = object.identity();
+            warn!("cannot record an event on {kind} {key}: {error}");
+            next_complaint = Instant::now() + COMPLAINT_SPACING;
+        }
+        if error.is_transient() {
+            next_send = Instant::now() + backoff.next_pause();
+            queue.push(object, message);
+        }
     }
 }
 
@@ -84,10 +88,13 @@ fn with_full_burst() -> Instant {
     now.checked_sub(SPACING * BURST).unwrap_or(now)
 }
 
-fn enqueue(queue: &mut Queue, Announcement { about, message }: Announcement) {
-    let message = Arc::new(message);
-    for object in about {
-        queue.push(object, Arc::clone(&message));
+fn enqueue(queue: &mut Queue, announcement: Announcement) {
+    match announcement {
+        Announcement::Event { about, message } => {
+            let message = Arc::new(message);
+            about.into_iter().for_each(|object| queue.push(object, Arc::clone(&message)));
+        }
+        Announcement::PodGone(key) => queue.forget_pod(key),
     }
 }
 

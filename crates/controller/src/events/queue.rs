@@ -1,13 +1,13 @@
 //! Events that wait their turn: at most one for each object, the most useful first.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use plimsoll_engine::{Notice, ObjectRef};
 use plimsoll_model::{Key, Kind, Name, Time};
 
 /// What an event is about. A newer event replaces one of the same subject that still waits.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
     Object(ObjectRef),
     /// It stands for the whole cluster, so each text is a subject of its own.
@@ -60,13 +60,13 @@ struct Place {
 pub struct Queue {
     capacity: usize,
     waiting: BTreeMap<Place, (Subject, Arc<Message>)>,
-    places: HashMap<Subject, Place>,
+    places: BTreeMap<Subject, Place>,
     arrivals: u64,
 }
 
 impl Queue {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, waiting: BTreeMap::new(), places: HashMap::new(), arrivals: 0 }
+        Self { capacity, waiting: BTreeMap::new(), places: BTreeMap::new(), arrivals: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,6 +91,19 @@ impl Queue {
         }
     }
 
+    /// An eviction's event stays, as it says why the pod went.
+    pub fn forget_pod(&mut self, key: Key) {
+        let first = Subject::Object(ObjectRef { kind: Kind::Pod, key: key.clone(), uid: Name::default() });
+        let is_about_pod =
+            |subject: &Subject| matches!(subject, Subject::Object(it) if it.kind == Kind::Pod && it.key == key);
+        let places = self.places.range(first..).take_while(|(subject, _)| is_about_pod(subject));
+        let is_moot = |place: &Place| self.waiting[place].1.reason != Notice::Evicted.code();
+        let moot: Vec<_> = places.map(|(_, place)| *place).filter(is_moot).collect();
+        for (subject, _) in moot.iter().filter_map(|place| self.waiting.remove(place)) {
+            self.places.remove(&subject);
+        }
+    }
+
     pub fn pop(&mut self) -> Option<(Subject, Arc<Message>)> {
         let (_, (object, message)) = self.waiting.pop_first()?;
         self.places.remove(&object);
@@ -102,7 +115,9 @@ impl Queue {
 mod tests {
     use super::*;
 
-    fn sent(capacity: usize, events: &[(Kind, &str, &'static str, bool)]) -> Vec<&'static str> {
+    type Event = (Kind, &'static str, &'static str, bool);
+
+    fn filled(capacity: usize, events: &[Event]) -> Queue {
         let mut queue = Queue::new(capacity);
         for &(kind, name, reason, urgent) in events {
             let message = Message { reason, text: String::new(), warning: false, urgent, at: Time::default() };
@@ -111,9 +126,27 @@ mod tests {
                 Arc::new(message),
             );
         }
+        queue
+    }
+
+    fn drained(mut queue: Queue) -> Vec<&'static str> {
         let reasons = std::iter::from_fn(|| queue.pop()).map(|(_, message)| message.reason).collect();
         assert!(queue.places.is_empty());
         reasons
+    }
+
+    fn sent(capacity: usize, events: &[Event]) -> Vec<&'static str> {
+        drained(filled(capacity, events))
+    }
+
+    #[test]
+    fn a_pod_that_has_gone_leaves_no_event_but_its_eviction() {
+        let evicted = Notice::Evicted.code();
+        let pods =
+            [("a", "moot"), ("b", evicted), ("c", "stuck")].map(|(name, reason)| (Kind::Pod, name, reason, true));
+        let mut queue = filled(10, &[&pods[..], &[(Kind::Node, "a", "draining", true)]].concat());
+        ["a", "b", "bb"].into_iter().for_each(|name| queue.forget_pod(Key::cluster(name)));
+        assert_eq!(drained(queue), ["draining", evicted, "stuck"]);
     }
 
     #[test]
