@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use http::Method;
 use plimsoll_model::{
     Catalog, CloudError, CloudQuota, Group, GroupSize, Machine, MachineRef, MachineState, Menu, Name, OrderOutcome,
@@ -77,9 +77,22 @@ impl Gce {
         Ok(managers.into_iter().filter_map(|manager| self.scope.member(zone, manager)).collect())
     }
 
+    /// A zone that has always refused has no group that could be ours. One that is only out of reach may have machines
+    /// on their way, which no limit could count.
     async fn members(&self) -> Result<Vec<Member>, Fault> {
         let zones = self.scope.zones.iter().map(|zone| self.last_listed.get(zone.clone(), self.list(zone)));
-        Ok(try_join_all(zones).await?.concat())
+        let listings = join_all(zones).await;
+        let some_answer = listings.iter().any(Result::is_ok);
+        let mut members = Vec::new();
+        for (zone, listing) in self.scope.zones.iter().zip(listings) {
+            match listing {
+                Err(fault) if some_answer && matches!(fault.cause, Cause::Refused | Cause::Missing) => {
+                    warn_once(format!("the groups of zone {zone} are left out: {fault}"));
+                }
+                listing => members.extend(listing.map_err(|fault| fault.about(format!("zone {zone}")))?),
+            }
+        }
+        Ok(members)
     }
 
     /// Reads it afresh. `None` means that it does not exist; one that exists and is not ours is an error.

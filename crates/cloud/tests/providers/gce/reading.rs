@@ -63,6 +63,22 @@ async fn groups_are_found_across_pages_and_zones_and_trouble_stays_where_it_is()
 }
 
 #[tokio::test]
+async fn a_zone_that_has_always_refused_is_left_out_and_one_that_is_down_is_not() {
+    let project = Project::start().await;
+    project.compute().add_group("us-central1-b", "shop-far", properties());
+    let first_listing = async |mishaps: &[(u16, &str)]| {
+        let cloud = project.open().await;
+        let mishap = |&(status, reason): &(u16, &str)| ("Managers.list", Mishap::Answer(error(status, reason)));
+        project.compute().mishaps = mishaps.iter().map(mishap).collect();
+        cloud.groups().await.map(|groups| groups.len()).ok()
+    };
+    assert_eq!(first_listing(&[]).await, Some(2));
+    assert_eq!(first_listing(&[(403, "forbidden")]).await, Some(1));
+    assert_eq!(first_listing(&[(403, "forbidden"); 2]).await, None);
+    assert_eq!(first_listing(&[(503, "backendError")]).await, None);
+}
+
+#[tokio::test]
 async fn a_vm_that_cannot_be_created_says_why() {
     let project = Project::start().await;
     let failing = |(name, code, status)| {
