@@ -62,6 +62,11 @@ impl ClusterApi {
                 let objects = match self.api.list::<Scalable>(Errand::POLL, resource, namespace, "").await {
                     // Only MachineSets are always served.
                     Err(Fault { cause: Cause::Missing, .. }) if kind != Kind::Set => Vec::new(),
+                    // A role that was written for a cluster with no pools.
+                    Err(fault @ Fault { cause: Cause::Refused, .. }) if kind == Kind::Pool => {
+                        warn_once(format!("MachinePools are left out: {fault}"));
+                        Vec::new()
+                    }
                     listed => listed?,
                 };
                 listing.extend(objects.into_iter().map(|object| (kind, object)));

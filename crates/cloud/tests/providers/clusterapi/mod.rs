@@ -9,7 +9,7 @@ use plimsoll_api::Client;
 use plimsoll_cloud::clusterapi::ClusterApi;
 use plimsoll_cloud::{CloudSettings, Failure, Provider};
 use plimsoll_model::{CloudErrorKind, Effect, Labels, MachineRef, MachineState, Name, OrderOutcome, Taint};
-use plimsoll_testbed::{Proxy, cluster_api_group as group};
+use plimsoll_testbed::{Proxy, cluster_api_group as group, wait_for};
 use serde_json::{Value, json};
 
 use self::management::{Management, machine, set_of};
@@ -46,6 +46,7 @@ async fn conforms_and_handles_each_kind_of_group() {
     nothing_shrinks_where_another_machine_might_go(management, cloud).await;
     a_machine_whose_node_is_not_seen_goes_only_if_it_has_none(management, cloud).await;
     an_order_never_overwrites_another_writer(management).await;
+    a_role_without_pools_leaves_only_them_out(management, cloud).await;
 }
 
 async fn only_annotated_groups_that_match_are_ours(management: &Management) {
@@ -222,4 +223,21 @@ async fn an_order_never_overwrites_another_writer(management: &Management) {
     let (gate, lost) = (proxy.hold_answers(&["PATCH", "/scale"]), order());
     gate.wait_for_call();
     assert_eq!((gist(lost.await.unwrap()).0, replicas()), ("unknown", json!(4)));
+}
+
+async fn a_role_without_pools_leaves_only_them_out(management: &Management, cloud: &ClusterApi) {
+    let forbid = |last: usize, plural| {
+        let patch = json!([{"op": "remove", "path": format!("/rules/0/resources/{last}")}]).to_string();
+        management.plane.kubectl(&["patch", "clusterrole", "plimsoll-clusterapi", "--type=json", "--patch", &patch]);
+        let may_list = ["auth", "can-i", "list", plural, "--as=system:serviceaccount:kube-system:plimsoll"];
+        wait_for("the narrower role", || management.plane.try_kubectl(&may_list, "").is_err());
+    };
+    let (pools, others): (Vec<_>, Vec<_>) =
+        group_names(cloud).await.into_iter().partition(|name| name.starts_with("MachinePool/"));
+    forbid(2, "machinepools");
+    assert_eq!(group_names(cloud).await, others);
+    let sizes = cloud.sizes(vec![pools[0].clone(), others[0].clone()]).await;
+    assert!(sizes[0].1.is_err() && sizes[1].1.is_ok(), "{sizes:?}");
+    forbid(1, "machinesets");
+    assert!(cloud.groups().await.is_err());
 }
