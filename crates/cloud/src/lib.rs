@@ -16,16 +16,22 @@ mod sketch;
 use std::collections::BTreeSet;
 use std::future::pending;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::{StreamExt, stream};
-use plimsoll_model::{CloudError, CloudQuota, Group, GroupSize, MachineRef, Menu, Name, OrderOutcome, Power, Recipe};
+use plimsoll_model::{
+    CloudError, CloudQuota, Group, GroupSize, MachineRef, Menu, Name, OrderOutcome, Power, Recipe, Time,
+};
 
 use self::remote::Fault;
 pub use self::settings::{Bounds, CloudSettings, NamedGroup};
 
 /// How many groups are read at a time.
 const CONCURRENT_READS: usize = 16;
+
+fn now() -> Time {
+    SystemTime::now().into()
+}
 
 /// The results come in the order of the readings.
 async fn read_all<T>(readings: Vec<impl Future<Output = T>>) -> Vec<T> {

@@ -1,16 +1,15 @@
 //! A group's instances: reading them, and changing how many there are.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::SystemTime;
 
-use plimsoll_model::{CloudError, GroupSize, Machine, MachineState, Name, Time};
+use plimsoll_model::{CloudError, GroupSize, Machine, MachineState, Name};
 
 use super::Aws;
 use super::api::{Query, error_kind};
 use super::scope::Member;
 use super::wire::{Activity, Asg, Ec2Instance, Instance, Reservation};
 use crate::remote::{Cause, Errand, Fault};
-use crate::warn_once;
+use crate::{now, warn_once};
 
 const MAX_TERMINATIONS: usize = 100;
 const MAX_FILTER_VALUES: usize = 200;
@@ -98,10 +97,6 @@ fn machine(instance: &Instance, power: &BTreeMap<Name, Name>) -> Option<Machine>
         (Stage::Standby | Stage::InService, _) => MachineState::Running,
     };
     Some(Machine { id: instance.provider_id(), state })
-}
-
-fn now() -> Time {
-    SystemTime::now().into()
 }
 
 impl Aws {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use plimsoll_model::{Gpu, MachineType, Name, Price, Quantity, Time};
+use plimsoll_model::{Gpu, MachineType, Name, Price, Quantity};
 use serde_json::json;
 
 use super::api::{Api, Query, Service};
 use super::wire::{InstanceType, Product, Products, SpotPrice};
 use crate::remote::{Errand, Fault, Memo, Page, all_pages};
-use crate::warn_once;
+use crate::{now, warn_once};
 
 /// They leave one product for each instance type.
 const PRODUCT: [(&str, &str); 5] = [
@@ -98,7 +98,7 @@ impl Market {
 
 /// The mean over the region's zones.
 async fn spot_prices(api: &Api, only: Option<&Name>) -> Result<Vec<(Name, f64)>, Fault> {
-    let query = Query::ec2("DescribeSpotPriceHistory").with("StartTime", Time::from(SystemTime::now()).whole_seconds());
+    let query = Query::ec2("DescribeSpotPriceHistory").with("StartTime", now().whole_seconds());
     let query = query.list("ProductDescription", ["Linux/UNIX"]).list("InstanceType", only);
     let mut by_type: BTreeMap<Name, Vec<f64>> = BTreeMap::new();
     for SpotPrice { instance_type, spot_price } in api.list(Errand::POLL, query).await? {

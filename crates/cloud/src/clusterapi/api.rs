@@ -3,12 +3,12 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use plimsoll_api::{Client, Error, Patch, Resource};
+use plimsoll_api::{Client, Patch, Resource};
 use plimsoll_model::{Key, Name};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use crate::remote::{Cause, Effect, Errand, Fault, Memo, Pace, Page, all_pages};
+use crate::remote::{Effect, Errand, Fault, Memo, Pace, Page, all_pages};
 
 const RATE: NonZeroU32 = NonZeroU32::new(40).unwrap();
 
@@ -23,20 +23,6 @@ pub struct Api {
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        let cause = match error {
-            Error::TooManyRequests(_) => Cause::Throttled(None),
-            Error::NotFound(_) => Cause::Missing,
-            Error::Conflict(_) => Cause::Conflict,
-            Error::NotSent(_) | Error::Expired(_) => Cause::Unavailable,
-            Error::Forbidden { .. } | Error::Invalid(_) => Cause::Refused,
-            Error::Other(_) => Cause::Unknown,
-        };
-        Self::new(cause, error)
-    }
 }
 
 impl Api {

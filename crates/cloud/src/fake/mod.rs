@@ -5,26 +5,25 @@ mod fleet;
 mod kubelet;
 mod machine;
 mod options;
-mod setback;
 mod world;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use plimsoll_api::{Client, Error};
 use plimsoll_model::well_known::ZONE;
 use plimsoll_model::{
-    Catalog, CloudError, Group, GroupSize, Kind, MachineRef, Menu, Name, OrderOutcome, Power, Recipe, Time,
+    Catalog, CloudError, Group, GroupSize, Kind, MachineRef, Menu, Name, OrderOutcome, Power, Recipe,
 };
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
 use self::fleet::Fleet;
 use self::machine::Switch;
-use self::setback::Setback;
 use self::world::World;
-use crate::{Failure, Provider};
+use crate::remote::{Cause, Fault, order_outcome};
+use crate::{Failure, Provider, now};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -78,7 +77,7 @@ impl Fake {
         group: &str,
         recipe: Option<&Recipe>,
         edit: impl Fn(&mut Fleet) -> Result<T, String>,
-    ) -> Result<T, Setback> {
+    ) -> Result<T, Fault> {
         in_time(async {
             loop {
                 let found = match (Fleet::read(&self.client, group).await, recipe) {
@@ -87,36 +86,36 @@ impl Fake {
                 };
                 let mut fleet = match found {
                     Err(Error::Conflict(_)) => continue,
-                    found => found.map_err(Setback::before_landing)?,
+                    found => found.map_err(before_landing)?,
                 };
-                let outcome = edit(&mut fleet).map_err(Setback::refused)?;
+                let outcome = edit(&mut fleet).map_err(Fault::refused)?;
                 match fleet.write(&self.client).await {
                     Ok(()) => return Ok(outcome),
                     Err(Error::Conflict(_)) => {}
                     Err(Error::NotFound(_)) if recipe.is_some() => {}
-                    Err(error) => return Err(Setback::of_write(error)),
+                    Err(error) => return Err(error.into()),
                 }
             }
         })
         .await
     }
 
-    async fn remove_if_empty(&self, group: &str) -> Result<(), Setback> {
+    async fn remove_if_empty(&self, group: &str) -> Result<(), Fault> {
         loop {
             let mut fleet = match Fleet::read(&self.client, group).await {
                 Err(Error::NotFound(_)) => return Ok(()),
-                found => found.map_err(Setback::before_landing)?,
+                found => found.map_err(before_landing)?,
             };
-            if !resolve(&mut fleet, &self.catalog).map_err(Setback::refused)?.auto_created {
-                return Err(Setback::refused(format!("group {group} was not created by Plimsoll")));
+            if !resolve(&mut fleet, &self.catalog).map_err(Fault::refused)?.auto_created {
+                return Err(Fault::refused(format!("group {group} was not created by Plimsoll")));
             }
             if !fleet.machines().is_empty() {
-                return Err(Setback::refused(format!("group {group} still has machines")));
+                return Err(Fault::refused(format!("group {group} still has machines")));
             }
             match fleet.remove(&self.client).await {
                 Ok(()) | Err(Error::NotFound(_)) => return Ok(()),
                 Err(Error::Conflict(_)) => {}
-                Err(error) => return Err(Setback::of_write(error)),
+                Err(error) => return Err(error.into()),
             }
         }
     }
@@ -129,8 +128,8 @@ impl Fake {
     }
 }
 
-async fn in_time<T>(call: impl Future<Output = Result<T, Setback>>) -> Result<T, Setback> {
-    let late = |_| Setback::Unknown(CloudError::other(format!("no answer within {CALL_TIMEOUT:?}")));
+async fn in_time<T>(call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    let late = |_| Fault::new(Cause::Unknown, format!("no answer within {CALL_TIMEOUT:?}"));
     tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(late)?
 }
 
@@ -175,13 +174,13 @@ impl Provider for Fake {
             resolve(fleet, &self.catalog)?;
             Ok(fleet.order(count, now() + self.latencies.cold_start))
         };
-        self.change(group, None, order).await.unwrap_or_else(OrderOutcome::from)
+        self.change(group, None, order).await.unwrap_or_else(|fault| order_outcome(Err(fault), 0))
     }
 
     async fn create_and_order(&self, recipe: &Recipe, count: u32) -> OrderOutcome {
         let wanted = match recipe.node_group().resolve(&self.catalog) {
             Ok(wanted) => wanted,
-            Err(problem) => return Setback::refused(problem).into(),
+            Err(problem) => return order_outcome(Err(Fault::refused(problem)), 0),
         };
         let order = |fleet: &mut Fleet| {
             // Room was reserved for the recipe's machines, and for no others.
@@ -190,7 +189,7 @@ impl Provider for Fake {
             }
             Ok(fleet.order(count, now() + self.latencies.cold_start))
         };
-        self.change(&wanted.name, Some(recipe), order).await.unwrap_or_else(OrderOutcome::from)
+        self.change(&wanted.name, Some(recipe), order).await.unwrap_or_else(|fault| order_outcome(Err(fault), 0))
     }
 
     async fn delete(&self, group: &Name, machines: &[MachineRef]) -> Result<(), Failure> {
@@ -242,6 +241,6 @@ fn resolve(fleet: &mut Fleet, catalog: &Catalog) -> Result<Group, String> {
     Ok(group)
 }
 
-fn now() -> Time {
-    SystemTime::now().into()
+fn before_landing(error: Error) -> Fault {
+    Fault::from(error).harmless()
 }

@@ -16,7 +16,8 @@ use tracing::warn;
 use super::fleet::{Fleet, group_of};
 use super::kubelet::{self, BoundPod};
 use super::machine::FakeMachine;
-use super::{now, resolve};
+use super::resolve;
+use crate::now;
 
 const TICK: Duration = Duration::from_millis(100);
 const HEARTBEAT: Duration = Duration::from_secs(10);

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use http::StatusCode;
+use plimsoll_api::Error;
 use plimsoll_model::{CloudError, CloudErrorKind, OrderOutcome};
 use tracing::warn;
 
@@ -93,6 +94,20 @@ impl Fault {
         let wanted = target.saturating_add(count);
         let above = || Self::refused(format!("{wanted} machines is above the group's maximum of {max_size}"));
         if wanted <= max_size { Ok(()) } else { Err(above()) }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let cause = match error {
+            Error::TooManyRequests(_) => Cause::Throttled(None),
+            Error::NotFound(_) => Cause::Missing,
+            Error::Conflict(_) => Cause::Conflict,
+            Error::NotSent(_) | Error::Expired(_) => Cause::Unavailable,
+            Error::Forbidden { .. } | Error::Invalid(_) => Cause::Refused,
+            Error::Other(_) => Cause::Unknown,
+        };
+        Self::new(cause, error)
     }
 }
 
