@@ -10,6 +10,7 @@ mod provider;
 mod quota;
 mod report;
 mod run;
+mod service;
 mod simulate;
 mod size;
 

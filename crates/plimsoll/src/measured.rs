@@ -22,7 +22,7 @@ pub struct Measured {
     #[arg(long, value_name = "NAME", requires = "measured")]
     context: Option<String>,
     /// The --namespace of `run`
-    #[arg(long, value_name = "NAME", default_value = "kube-system", value_parser = crate::run::namespace)]
+    #[arg(long, value_name = "NAME", default_value = "kube-system", value_parser = crate::flags::dns_label)]
     #[arg(requires = "measured")]
     plimsoll_namespace: String,
 }

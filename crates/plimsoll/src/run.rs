@@ -8,17 +8,15 @@ use clap::Args;
 use plimsoll_api::Client;
 use plimsoll_cloud::Provider;
 use plimsoll_cloud::fake::{Fake, Latencies};
-use plimsoll_controller::{Controller, ElectionSettings, Reporting, VisibilityFile, listen};
+use plimsoll_controller::{Controller, VisibilityFile, listen};
 use plimsoll_model::{Menu, parse_duration};
-use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
 use crate::Outcome;
-use crate::flags::{Autoscaling, CatalogFile, ForeignFlags, GoSwitch, positive_duration};
+use crate::flags::{Autoscaling, CatalogFile, Election, ForeignFlags, Status, dns_label};
 use crate::inspect::{Cluster, dry_run};
 use crate::provider::{CloudFlags, CloudProvider, CloudReader, Opened, Workload, Zones};
+use crate::service::{shutdown_signal, start_logging};
 
 #[derive(Args, Debug)]
 pub struct Run {
@@ -32,7 +30,7 @@ pub struct Run {
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// Where the Lease, the order book and plimsoll-control are kept; all replicas must agree
-    #[arg(long, value_name = "NAME", default_value = "kube-system", value_parser = namespace)]
+    #[arg(long, value_name = "NAME", default_value = "kube-system", value_parser = dns_label)]
     namespace: String,
     /// Where /health-check and /metrics are served
     #[arg(long, value_name = "[HOST]:PORT", default_value = ":8085")]
@@ -60,76 +58,6 @@ pub struct Run {
     autoscaling: Autoscaling,
     #[command(flatten)]
     foreign: ForeignFlags,
-}
-
-#[derive(Args, Debug)]
-#[command(next_help_heading = "Status")]
-struct Status {
-    /// Keep a status ConfigMap, and send events about the whole cluster to it
-    #[arg(long, go_switch = true)]
-    write_status_configmap: bool,
-    /// That ConfigMap's name
-    #[arg(long, value_name = "NAME", default_value = "cluster-autoscaler-status", value_parser = object_name)]
-    status_config_map_name: String,
-    /// Give each node group metrics of its own
-    #[arg(long, go_switch = false)]
-    emit_per_nodegroup_metrics: bool,
-}
-
-impl Status {
-    fn settings(self) -> Reporting {
-        let status_config_map = self.write_status_configmap.then_some(self.status_config_map_name);
-        Reporting { status_config_map, per_group_metrics: self.emit_per_nodegroup_metrics }
-    }
-}
-
-#[derive(Args, Debug)]
-#[command(next_help_heading = "Leader election")]
-struct Election {
-    /// Act only while holding the Lease
-    #[arg(long, go_switch = true)]
-    leader_elect: bool,
-    /// The Lease's name
-    #[arg(long, value_name = "NAME", default_value = "cluster-autoscaler", value_parser = object_name)]
-    leader_elect_resource_name: String,
-    /// How long a standby waits after the last renewal that it saw
-    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = positive_duration)]
-    leader_elect_lease_duration: Duration,
-    /// How long the leader goes on acting after its last renewal
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = positive_duration)]
-    leader_elect_renew_deadline: Duration,
-    /// The time between tries to take or renew the Lease
-    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = positive_duration)]
-    leader_elect_retry_period: Duration,
-}
-
-impl Election {
-    fn settings(self) -> Result<Option<ElectionSettings>, &'static str> {
-        let settings = || {
-            ElectionSettings::new(
-                self.leader_elect_resource_name,
-                self.leader_elect_lease_duration,
-                self.leader_elect_renew_deadline,
-                self.leader_elect_retry_period,
-            )
-        };
-        self.leader_elect.then(settings).transpose()
-    }
-}
-
-fn is_dns_label(text: &str) -> bool {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    !text.is_empty() && text.chars().all(allowed) && text.trim_matches('-') == text
-}
-
-pub fn namespace(text: &str) -> Result<String, &'static str> {
-    let valid = text.len() <= 63 && is_dns_label(text);
-    valid.then(|| text.to_owned()).ok_or("expected up to 63 lower-case letters, digits and inner hyphens")
-}
-
-fn object_name(text: &str) -> Result<String, &'static str> {
-    let valid = text.len() <= 253 && text.split('.').all(is_dns_label);
-    valid.then(|| text.to_owned()).ok_or("expected up to 253 lower-case letters, digits and inner hyphens or dots")
 }
 
 impl Run {
@@ -181,21 +109,6 @@ impl Run {
 fn open_visibility_log(path: &Path) -> Result<VisibilityFile, String> {
     let file = if path == "-" { VisibilityFile::new(io::stdout()) } else { VisibilityFile::append_to(path) };
     file.map_err(|error| format!("--visibility-log {}: {error}", path.display()))
-}
-
-pub fn start_logging() {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
-    tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr).init();
-}
-
-pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }
 
 async fn control(controller: Controller, provider: impl Provider, shutdown: impl Future<Output = ()>) -> Outcome {

@@ -1,8 +1,10 @@
-//! Flags that several commands share.
+//! The flags of the autoscaler, which several commands share.
 
 mod foreign;
+mod names;
 mod purchase;
 mod removal;
+mod replica;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,8 +18,10 @@ use plimsoll_model::well_known::{CPU, MEMORY};
 use plimsoll_model::{Catalog, Name, parse_duration};
 
 pub use self::foreign::ForeignFlags;
+pub use self::names::dns_label;
 use self::purchase::Purchase;
 use self::removal::Removal;
+pub use self::replica::{Election, Status};
 
 /// Lets a switch be written as Go programs take it: `--flag`, `--flag=true` or `--flag=false`.
 pub trait GoSwitch {

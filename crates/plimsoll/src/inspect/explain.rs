@@ -37,7 +37,7 @@ pub struct ExplainCommand {
     /// The name, if it is not given after a slash
     name: Option<String>,
     /// The namespace of a pod, buffer or workload [default: that of the context]
-    #[arg(short, long, value_name = "NAME", value_parser = crate::run::namespace)]
+    #[arg(short, long, value_name = "NAME", value_parser = crate::flags::dns_label)]
     namespace: Option<String>,
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,

@@ -37,7 +37,7 @@ pub struct Source {
     #[command(flatten)]
     zones: Zones,
     /// The --namespace of `run`, whose order book and pause switch count when a provider is given
-    #[arg(long, value_name = "NAME", default_value = "kube-system", value_parser = crate::run::namespace)]
+    #[arg(long, value_name = "NAME", default_value = "kube-system", value_parser = crate::flags::dns_label)]
     plimsoll_namespace: String,
     #[command(flatten)]
     cloud: CloudFlags,

@@ -43,7 +43,7 @@ pub struct Zones {
 }
 
 fn zone(text: &str) -> Result<Name, &'static str> {
-    crate::run::namespace(text).map(Name::from)
+    crate::flags::dns_label(text).map(Name::from)
 }
 
 fn group_defaults(Settings { removal, nodes, .. }: &Settings) -> GroupDefaults {

@@ -11,7 +11,7 @@ use plimsoll_quota_server::{Fault, Settings, StoreAddress, TlsFiles, serve};
 use tokio::runtime::Builder;
 
 use super::PolicyFile;
-use crate::run::{shutdown_signal, start_logging};
+use crate::service::{shutdown_signal, start_logging};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("store").required(true))]
