@@ -24,6 +24,8 @@ const CAPACITY: usize = 50_000;
 /// 25 a second, after a burst of 100.
 const SPACING: Duration = Duration::from_millis(40);
 const BURST: u32 = 100;
+/// That a node is coming is news of little worth, and a burst of pods brings thousands.
+const ROUTINE_POD_SPACING: Duration = Duration::from_millis(200);
 /// A missing permission would otherwise be logged for every event.
 const COMPLAINT_SPACING: Duration = Duration::from_mins(1);
 /// Leaves room for a suffix within the 253 characters of a name.
@@ -65,7 +67,8 @@ pub async fn publish(client: Client, mut announcements: UnboundedReceiver<Announ
             () = sleep_until(next_send), if !queue.is_empty() => queue.pop(),
         };
         let Some((object, message)) = due else { continue };
-        next_send = next_send.max(with_full_burst()) + SPACING;
+        let spacing = if object.is_pod() && !message.urgent { ROUTINE_POD_SPACING } else { SPACING };
+        next_send = next_send.max(with_full_burst()) + spacing;
         let Err(error) = send(&client, &object, &message).await else {
             backoff = Backoff::default();
             continue;

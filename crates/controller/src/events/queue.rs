@@ -19,6 +19,10 @@ pub enum Subject {
 }
 
 impl Subject {
+    pub fn is_pod(&self) -> bool {
+        matches!(self, Self::Object(ObjectRef { kind: Kind::Pod, .. }))
+    }
+
     /// Its API version, kind, key and uid.
     pub fn identity(&self) -> (String, &'static str, &Key, &Name) {
         match self {
@@ -76,8 +80,7 @@ impl Queue {
     /// Replaces the object's waiting event, and takes over its seniority. A full queue drops its last event.
     pub fn push(&mut self, object: Subject, message: Arc<Message>) {
         self.arrivals += 1;
-        let about_pod = matches!(object, Subject::Object(ObjectRef { kind: Kind::Pod, .. }));
-        let mut place = Place { routine: !message.urgent, about_pod, arrival: self.arrivals };
+        let mut place = Place { routine: !message.urgent, about_pod: object.is_pod(), arrival: self.arrivals };
         if let Some(replaced) = self.places.get(&object) {
             self.waiting.remove(replaced);
             place.arrival = replaced.arrival;
