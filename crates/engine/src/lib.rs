@@ -28,6 +28,7 @@ mod settings;
 mod standby;
 mod store;
 mod visibility;
+mod waves;
 mod workloads;
 
 pub use book::{BookError, Latencies, OrderBook, OrderId};

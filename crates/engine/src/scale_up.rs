@@ -9,6 +9,7 @@ use crate::demand::{self, Claims};
 use crate::ledger::{Allowance, Reservation};
 use crate::purchase::{Offer, Plan, Purchase, Supply};
 use crate::readings::Urgency;
+use crate::waves::Staging;
 use crate::{Action, Engine, Hold, Limit, Notice, ObjectRef, WaitReason};
 
 /// What one decision buys from one group.
@@ -28,6 +29,10 @@ impl Engine {
     }
 
     pub(crate) fn scale_up(&mut self, now: Time, hold: Option<&Hold>) {
+        if self.demand.agenda.is_scheduler_done(now) {
+            // What it has left over is known now, which beats any rehearsal.
+            self.call_off_waves();
+        }
         let Some(due) = self.demand.agenda.take_due(now) else { return };
         self.buffers.stir(now);
         if !due.classes.is_empty() {
@@ -46,7 +51,7 @@ impl Engine {
                 classes.iter().map(|&class| (self.demand.unserved(class) > 0).then(|| WaitReason::Held(hold.clone())));
             return self.conclude(now, classes.iter().copied().zip(reasons.collect::<Vec<_>>()));
         }
-        let (mut baskets, unfinished) = self.buy(now, &classes);
+        let (mut baskets, unfinished) = self.buy(now, &classes, due.displaced);
         classes.iter().for_each(|&class| self.demand.expect_binding_if_ready(now, &self.snapshot.cluster, class));
         if self.must_survey_for(now, baskets.keys()) {
             // Without orders behind them, the planned nodes and their reservations go in the sync.
@@ -274,18 +279,23 @@ impl Engine {
     }
 
     /// Pods go first on nodes that a minimum size calls for anyway, and get the limits before the rest of those.
-    fn buy(&mut self, now: Time, classes: &[ClassId]) -> (Baskets, bool) {
+    fn buy(&mut self, now: Time, classes: &[ClassId], displaced: bool) -> (Baskets, bool) {
         let mut baskets = BTreeMap::new();
         let mut unfinished = false;
         if classes.iter().any(|&class| self.demand.unserved(class) > 0) {
             let coming = self.forecast(classes);
             let (owed, caps): (Vec<_>, Vec<_>) = self.owed(now).into_iter().unzip();
             for (offers, caps) in [(Some(owed), caps), (None, Vec::new())] {
+                let is_open = offers.is_none();
                 let offers = offers.unwrap_or_else(|| self.supply(now).offers());
                 let mut allowance = self.ledger.allowance(offers.iter().map(|offer| &offer.group));
                 caps.into_iter().enumerate().for_each(|(index, cap)| allowance.cap(index, cap));
-                let plan = self.plan(offers, allowance, classes, Some(&coming));
+                let mut plan = self.plan(offers.clone(), allowance.clone(), classes, Some(&coming));
                 unfinished = plan.unfinished;
+                // Under a limit that binds, the plan has a better use for it. Minimums are owed at once.
+                if is_open && classes.iter().all(|&class| self.demand.unserved(class) == 0) {
+                    self.split_into_waves(now, displaced, offers, allowance, &mut plan);
+                }
                 for (group, nodes) in plan.nodes {
                     self.fleet.stand_ins_mut(&group).extend(&nodes);
                     self.reserve(&mut baskets, &group, nodes.len() as u32, nodes);
@@ -299,6 +309,34 @@ impl Engine {
             self.reserve_all(&mut baskets, &self.owed_to_class(now, &class, priority, nodes));
         }
         (baskets, unfinished)
+    }
+
+    fn split_into_waves(
+        &mut self,
+        now: Time,
+        second_try: bool,
+        offers: Vec<Offer>,
+        allowance: Allowance,
+        plan: &mut Plan,
+    ) {
+        // A plan that has to wait for a survey is about to be dropped.
+        if self.must_survey_for(now, plan.nodes.keys()) {
+            return;
+        }
+        let Self { settings, snapshot, demand, fleet, .. } = self;
+        let (scoring, settings) = (settings.removal.profile.scoring(), &settings.purchase);
+        let staging = Staging {
+            now,
+            second_try,
+            scoring,
+            settings,
+            offers,
+            allowance,
+            cluster: &mut snapshot.cluster,
+            demand,
+            fleet,
+        };
+        self.waves.extend(staging.split(&mut plan.nodes));
     }
 
     /// For no pod in particular.

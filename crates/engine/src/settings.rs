@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use plimsoll_model::{GroupPriorities, Name};
 
+use crate::cluster::Scoring;
+
 /// Each phase has its own part. The defaults are Cluster Autoscaler's, where it has the setting.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -180,6 +182,16 @@ pub enum Profile {
     #[default]
     Balanced,
     OptimizeUtilization,
+}
+
+impl Profile {
+    /// How the scheduler that goes with it ranks nodes.
+    pub fn scoring(self) -> Scoring {
+        match self {
+            Self::Balanced => Scoring::LeastAllocated,
+            Self::OptimizeUtilization => Scoring::MostAllocated,
+        }
+    }
 }
 
 /// Which nodes go, and when.

@@ -79,16 +79,19 @@ impl Preview {
     }
 
     fn come_to_rest(&mut self) {
-        let mut now = self.now;
+        let (mut now, mut end) = (self.now, self.now + HORIZON);
         loop {
             let actions = self.engine.step(now);
+            if now <= self.now + HORIZON {
+                end = self.engine.last_wave().map_or(end, |due| end.max(due + HORIZON));
+            }
             if actions.is_empty() {
-                match self.engine.next_deadline().filter(|&next| next <= self.now + HORIZON) {
+                match self.engine.next_deadline().filter(|&next| next <= end) {
                     Some(next) => now = next.max(now + Duration::from_millis(1)),
                     None => return,
                 }
             }
-            if now > self.now + HORIZON {
+            if now > end {
                 return;
             }
             for action in actions {

@@ -21,9 +21,9 @@ use crate::{Engine, Hold, WaitReason};
 const PAUSE_PER_ITEM: Duration = Duration::from_micros(20);
 
 impl Engine {
-    /// Pods that are being gathered for a decision come first.
+    /// Pods come first, while they are being gathered for a decision or bought for in waves.
     pub(crate) fn buffers_deadline(&self) -> Option<Time> {
-        self.buffers.deadline().filter(|_| !self.demand.agenda.is_gathering())
+        self.buffers.deadline().filter(|_| !self.demand.agenda.is_gathering() && self.waves.is_empty())
     }
 
     pub(crate) fn keep_buffers(&mut self, now: Time, hold: Option<&Hold>) {

@@ -24,7 +24,7 @@ pub use self::filter::Misfit;
 pub(crate) use self::needs::{NodeNeeds, Tag, WideRule};
 use self::room::RoomIndex;
 pub use self::room::Tier;
-pub use self::score::Scoring;
+pub use self::score::{SCHEDULER_SAMPLE, Scoring};
 pub use self::snapshot::{PodChange, PodEntry, PodId, Snapshot};
 pub(crate) use self::topology::Domain;
 use self::topology::{ClassLinks, Topology, TopologyKey};

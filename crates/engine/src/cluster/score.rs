@@ -6,6 +6,9 @@ use rustc_hash::FxHashSet;
 use super::topology::{Members, TopologyKey};
 use super::{ClassId, Cluster, NodeId, NodeSlot, NodeView};
 
+/// The scheduler looks for at least this many feasible nodes, or candidates for preemption.
+pub const SCHEDULER_SAMPLE: usize = 100;
+
 const BEST: i64 = 100;
 const TAINT_WEIGHT: i64 = 3;
 const AFFINITY_WEIGHT: i64 = 2;
@@ -57,6 +60,13 @@ impl Cluster {
         }
         self.add_spread_scores(class, &nodes, &mut totals);
         totals
+    }
+
+    /// The part of the score that comes from resources, on a node with the cpu and memory for the pod.
+    pub(crate) fn resource_score_if_room(&self, shape: &Shape, node: NodeId, scoring: Scoring) -> Option<i64> {
+        let slot = &self.nodes.slots[node];
+        let has_room = shape.requests.cpu <= slot.free.cpu.max(0) && shape.requests.memory <= slot.free.memory.max(0);
+        has_room.then(|| resource_score(shape, slot, scoring))
     }
 
     /// The pod's preferred terms, and the terms of the pods already there.

@@ -104,6 +104,11 @@ impl Agenda {
         !self.arrivals.classes.is_empty()
     }
 
+    /// Whether it has stopped filling nodes, and has left pods without the room that was held for them.
+    pub fn is_scheduler_done(&self, now: Time) -> bool {
+        self.displaced.due(&SCHEDULING).is_some_and(|at| at <= now)
+    }
+
     pub fn has_parked(&self) -> bool {
         !self.parked.is_empty()
     }
@@ -123,7 +128,7 @@ impl Agenda {
         if arrivals {
             classes.append(&mut self.arrivals.classes);
         }
-        let displaced = self.displaced.due(&SCHEDULING).is_some_and(|at| at <= now);
+        let displaced = self.is_scheduler_done(now);
         if displaced {
             classes.append(&mut self.displaced.classes);
         }

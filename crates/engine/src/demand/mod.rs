@@ -19,6 +19,8 @@ use crate::{Action, DemandSettings, Hold, Limit, Notice, ObjectRef, Obstacle, Wa
 
 /// How long the scheduler may leave pods waiting beside room that they fit in before that is questioned.
 const BINDING_TIME: Duration = Duration::from_mins(1);
+/// A pod that is first seen later than this after its creation did not come from a watch that was up to date.
+const WATCH_LAG: Duration = Duration::from_secs(2);
 /// The API server drops events after an hour.
 const RETELL_EVERY: Duration = Duration::from_mins(30);
 
@@ -27,6 +29,16 @@ struct Waiter {
     pod: PodId,
     /// The hash of the last reason that it was given.
     told: u64,
+    seen_in_order: bool,
+}
+
+/// A waiting pod's place in the scheduler's queue.
+pub(crate) struct Queued {
+    pub class: ClassId,
+    pub created: Time,
+    pub serial: u64,
+    /// Otherwise it may have come from a list, which is in the order of names.
+    pub seen_in_order: bool,
 }
 
 #[derive(Debug, Default)]
@@ -54,6 +66,7 @@ pub(crate) struct Demand {
     bindings_due: BTreeSet<(Time, ClassId)>,
     retell_at: Option<Time>,
     reasons_changed: bool,
+    withdrawn: usize,
     pub agenda: Agenda,
 }
 
@@ -125,7 +138,8 @@ impl Demand {
             cluster.retain(entry.class);
             Want::default()
         });
-        want.pods.insert((entry.pod.created, entry.serial), Waiter { pod, told: 0 });
+        let seen_in_order = now <= entry.pod.created + WATCH_LAG;
+        want.pods.insert((entry.pod.created, entry.serial), Waiter { pod, told: 0, seen_in_order });
         self.agenda.arrived(now, entry.class);
     }
 
@@ -143,6 +157,7 @@ impl Demand {
         if let Some(node) = used.or(spare) {
             self.release(cluster, class, node, 1);
         }
+        self.withdrawn += usize::from(landed.is_none());
         if landed.is_some() {
             self.agenda.scheduler_is_busy(now);
         } else if spare.is_some() && self.agenda.has_parked() {
@@ -186,6 +201,28 @@ impl Demand {
     /// Newest first.
     pub fn pods(&self, class: ClassId) -> impl Iterator<Item = PodId> {
         self.wants[&class].pods.values().rev().map(|waiter| waiter.pod)
+    }
+
+    /// The pods that the claims on those nodes are for: the newest of their classes that have room.
+    pub fn queued_for(&self, nodes: &[NodeId]) -> Vec<Queued> {
+        let mut counts = BTreeMap::<ClassId, usize>::new();
+        let claims = nodes.iter().flat_map(|&node| self.claims_on(node));
+        claims.for_each(|&(class, count)| *counts.entry(class).or_default() += count as usize);
+        let of_class = |(class, count)| {
+            let served = self.wants[&class].pods.iter().rev().skip(self.unserved(class) as usize).take(count);
+            served.map(move |(&(created, serial), waiter)| Queued {
+                class,
+                created,
+                serial,
+                seen_in_order: waiter.seen_in_order,
+            })
+        };
+        counts.into_iter().flat_map(of_class).collect()
+    }
+
+    /// How many pods have ever stopped waiting without getting a node.
+    pub fn withdrawn(&self) -> usize {
+        self.withdrawn
     }
 
     /// Why no purchase could help the class, whatever the groups.

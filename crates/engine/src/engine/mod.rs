@@ -19,6 +19,7 @@ use crate::quotas::Quotas;
 use crate::readings::Readings;
 use crate::retire::Retirement;
 use crate::standby::Berths;
+use crate::waves::Wave;
 use crate::workloads::Workloads;
 use crate::{Action, Hold, Notice, Pause, PrioritySource, Settings, StayReason, WATCHED, WaitReason, WatchState};
 
@@ -33,6 +34,8 @@ pub struct Engine {
     pub(crate) snapshot: Snapshot,
     pub(crate) workloads: Workloads,
     pub(crate) demand: Demand,
+    /// The parts of purchases that are yet to be ordered.
+    pub(crate) waves: Vec<Wave>,
     pub(crate) fleet: Fleet,
     pub(crate) ledger: Ledger,
     pub(crate) quotas: Quotas,
@@ -61,6 +64,7 @@ impl Engine {
             snapshot: Snapshot::default(),
             workloads: Workloads::default(),
             demand: Demand::new(settings.demand.clone()),
+            waves: Vec::new(),
             fleet: Fleet::new(&settings),
             ledger: Ledger::new(&settings.limits),
             quotas: Quotas::default(),
@@ -113,6 +117,11 @@ impl Engine {
             self.run_standby(now);
             self.sync(now);
         }
+        if hold.is_some() {
+            self.call_off_waves();
+        } else if self.can_decide() {
+            self.order_waves(now);
+        }
         if self.can_decide() {
             self.scale_up(now, hold.as_ref());
         }
@@ -160,6 +169,7 @@ impl Engine {
         let deadlines = [
             self.demand.agenda.deadline().filter(|_| self.can_decide()),
             self.demand.deadline(),
+            self.next_wave().filter(|_| self.can_decide()),
             self.retirement.deadline().filter(|_| self.can_retire()),
             self.buffers_deadline().filter(|_| self.can_decide()),
             self.standby.deadline().filter(|_| self.can_retire()),

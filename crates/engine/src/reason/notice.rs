@@ -95,6 +95,11 @@ pub enum Notice {
         group: Name,
         error: CloudError,
     },
+    /// A later part of a purchase, for the pods that the scheduler is expected to leave over from the earlier ones.
+    Wave {
+        nodes: u32,
+        pods: usize,
+    },
     /// With one group for each new node.
     Replacing {
         nodes: Vec<Name>,
@@ -158,6 +163,7 @@ impl Notice {
             Self::CullFailed { .. } => "DeleteUnregisteredFailed",
             Self::GroupDeleted { .. } => "DeletedGroup",
             Self::GroupNotDeleted { .. } => "FailedToDeleteGroup",
+            Self::Wave { .. } => "OrderingWave",
             Self::Replacing { motive: Motive::Saving { .. }, .. } => "Replacing",
             Self::Replacing { .. } => "Migrating",
             Self::MigrationHeld { .. } => "MigrationHeld",
@@ -247,6 +253,9 @@ impl fmt::Display for Notice {
             }
             Self::GroupDeleted { group } => write!(f, "Deleted the empty, auto-created group {group}"),
             Self::GroupNotDeleted { group, error } => write!(f, "Failed to delete the empty group {group}: {error}"),
+            Self::Wave { nodes, pods } => {
+                write!(f, "Ordering {nodes} more node(s), for up to {pods} pod(s) that those on order will leave over")
+            }
             Self::Replacing { nodes, groups, motive } => {
                 write!(f, "Moving the pods of {} ", joined(nodes, ", "))?;
                 match &groups[..] {

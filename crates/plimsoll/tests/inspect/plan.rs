@@ -132,3 +132,12 @@ fn a_simulation_reports_evictions_removals_and_why_nodes_stay() {
     let report = simulate(group("pool", 4, "") + &passing + &deployment("web", 2, "1"), "--for 1h").success();
     assert_says(&report, &["evicted 1 pod", "removed 1 node", "STAYS BECAUSE 1 pool-"]);
 }
+
+#[test]
+fn every_wave_of_a_large_purchase_is_in_the_plan() {
+    let pods = |app, count, cpu| (0..count).map(move |index: u32| pod(app, &index.to_string(), cpu, ""));
+    let items: Vec<_> = crowded().into_iter().chain(pods("a", 900, "100m")).chain(pods("b", 60, "1500m")).collect();
+    let plan = plan(&items);
+    let pods_served = plan["buy"][0]["pods"].as_object().unwrap().values().map(|count| count.as_u64().unwrap());
+    assert_eq!((pods_served.sum::<u64>(), &plan["waiting"]), (962, &json!([])));
+}

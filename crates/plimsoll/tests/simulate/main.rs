@@ -16,3 +16,4 @@ mod size;
 mod traces;
 mod visibility;
 mod vocabulary;
+mod waves;

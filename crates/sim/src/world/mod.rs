@@ -20,8 +20,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use plimsoll_engine::cluster::{Scoring, Snapshot};
-use plimsoll_engine::{Action, Notice, ObjectRef, Observation, OrderBook, Pause, Profile, WATCHED, WatchState};
+use plimsoll_engine::cluster::Snapshot;
+use plimsoll_engine::{Action, Notice, ObjectRef, Observation, OrderBook, Pause, WATCHED, WatchState};
 use plimsoll_model::{
     Admission, BufferStatus, ClassStatus, CloudQuota, Condition, Key, Kind, Menu, Name, Node, Object, QuotaStatus, Time,
 };
@@ -149,10 +149,7 @@ impl World {
             daemons: daemons::Daemons::default(),
             budgets: budgets::Budgets::default(),
             accounts: quotas::Accounts::default(),
-            scheduler: Scheduler::new(match options.settings.removal.profile {
-                Profile::Balanced => Scoring::LeastAllocated,
-                Profile::OptimizeUtilization => Scoring::MostAllocated,
-            }),
+            scheduler: Scheduler::new(options.settings.removal.profile.scoring()),
             groups: BTreeMap::new(),
             made_by_former_groups: BTreeMap::new(),
             menu: scenario.menu,

@@ -3,14 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
-use plimsoll_engine::cluster::{ClassId, NodeId, PodChange, PodEntry, PodId, Scoring};
+use plimsoll_engine::cluster::{ClassId, NodeId, PodChange, PodEntry, PodId, SCHEDULER_SAMPLE, Scoring};
 use plimsoll_model::{Key, PodState, Time};
 use rand::seq::IndexedRandom;
 
 use super::World;
-
-/// The scheduler looks for at least this many feasible nodes, or candidates for preemption.
-const MIN_SAMPLE: usize = 100;
 
 type Turn = (Reverse<i32>, Time, u64, PodId);
 
@@ -122,7 +119,7 @@ impl World {
     fn choose(&mut self, class: ClassId) -> Option<NodeId> {
         let (cluster, cursor) = (&self.snapshot.cluster, self.scheduler.cursor);
         let nodes = cluster.node_count();
-        let wanted = (nodes * 50_usize.saturating_sub(nodes / 125).max(5) / 100).max(MIN_SAMPLE);
+        let wanted = (nodes * 50_usize.saturating_sub(nodes / 125).max(5) / 100).max(SCHEDULER_SAMPLE);
         let before = cluster.feasible(class, None).take_while(|&node| Some(node) <= cursor);
         let mut feasible = Vec::with_capacity(wanted.min(nodes));
         feasible.extend(cluster.feasible(class, cursor).chain(before).take(wanted));
@@ -148,7 +145,7 @@ impl World {
             return None;
         }
         let options: Vec<_> =
-            nodes.iter().filter_map(|&node| Some((node, self.victims(class, node)?))).take(MIN_SAMPLE).collect();
+            nodes.iter().filter_map(|&node| Some((node, self.victims(class, node)?))).take(SCHEDULER_SAMPLE).collect();
         let priority = |&(class, _): &(ClassId, u32)| self.snapshot.cluster.class(class).shape.priority;
         let harm = |victims: &Victims| {
             (victims.iter().map(priority).max(), victims.iter().map(|&(_, count)| count).sum::<u32>())

@@ -1,0 +1,253 @@
+//! Splits a plan into waves, by rehearsing the scheduler on them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use plimsoll_model::{Name, Time};
+
+use super::rehearsal::Rehearsal;
+use super::{PaperNode, Wave};
+use crate::PurchaseSettings;
+use crate::cluster::{ClassId, Cluster, NodeId, Scoring, Tier};
+use crate::demand::{Demand, Queued};
+use crate::fleet::Fleet;
+use crate::ledger::Allowance;
+use crate::purchase::{Offer, Purchase};
+
+/// On fewer nodes, whether pods are stranded is a matter of luck. That is tried once.
+const MIN_NODES: usize = 8;
+/// The scheduler takes so long over more that the first wave would be ready before the second was ordered.
+const MAX_PODS: usize = 10_000;
+const REHEARSALS: u64 = 12;
+/// The most waves that are too small on purpose, and the most that then make sure.
+const SHORT_WAVES: usize = 7;
+const SURE_WAVES: usize = 3;
+/// A short wave leaves out this many times the share of its pods that it would strand in full.
+const HOLD_BACK: f64 = 6.0;
+const MAX_HELD_BACK: f64 = 0.5;
+/// Once no more than this share of the pods waits, by worth, it is time to make sure.
+const TAIL: f64 = 0.01;
+/// On a small control plane, the scheduler tries some 400 pods a second. A wave is better late than early.
+const TIME_PER_TRY: Duration = Duration::from_millis(3);
+/// In every third rehearsal, it has got only this far through its queue when the next short wave comes.
+const SLOW_PROGRESS: f64 = 0.7;
+const SHORTEST_GAP: Duration = Duration::from_secs(1);
+
+fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+}
+
+/// Stand-ins that belong to no group yet.
+type Nodes = BTreeMap<Name, Vec<NodeId>>;
+
+pub(crate) struct Staging<'a> {
+    pub now: Time,
+    /// The pods have been left over from a purchase before.
+    pub second_try: bool,
+    pub scoring: Scoring,
+    pub settings: &'a PurchaseSettings,
+    /// As they were before the plan.
+    pub offers: Vec<Offer>,
+    pub allowance: Allowance,
+    pub cluster: &'a mut Cluster,
+    pub demand: &'a mut Demand,
+    pub fleet: &'a mut Fleet,
+}
+
+/// A wave in the making.
+struct Stage {
+    nodes: Nodes,
+    /// The most pods that any rehearsal has waiting for it.
+    pods: usize,
+    /// What the scheduler has to get through before the next.
+    tries: usize,
+}
+
+struct Script {
+    stages: Vec<Stage>,
+    /// Of all the stages.
+    nodes: Vec<NodeId>,
+    /// The first is the likeliest.
+    rehearsals: Vec<Rehearsal>,
+}
+
+impl Script {
+    fn wait_for(&mut self, tries: usize) {
+        self.stages.last_mut().into_iter().for_each(|stage| stage.tries += tries);
+    }
+}
+
+impl Staging<'_> {
+    /// Leaves the first wave in `plan` and returns the others, with the claims where the first rehearsal has the pods.
+    /// A plan that the scheduler may fill as it is stays as it is.
+    pub fn split(mut self, plan: &mut Nodes) -> Vec<Wave> {
+        let nodes = ids(plan);
+        let Some(pods) = self.pods_at_risk(plan, &nodes) else { return Vec::new() };
+        let mut claims: Vec<_> = nodes.iter().map(|&node| (node, self.demand.lift(self.cluster, node))).collect();
+        let blind = knob("BLIND", 0.0) as u64;
+        let rehearsals: Vec<_> =
+            (0..REHEARSALS).map(|seed| Rehearsal::new(self.cluster, &pods, seed + blind)).collect();
+        let likely = if pods.iter().all(|pod| pod.seen_in_order) { &rehearsals[..1] } else { &rehearsals[..] };
+        let mut waves = Vec::new();
+        if likely.iter().any(|rehearsal| self.stranded_share(rehearsal, &nodes) > 0.0) {
+            // The plan is kept out of the way until the waves are known to hold every pod.
+            nodes.iter().for_each(|&node| self.cluster.set_absent(node, true));
+            let mut script = Script { stages: Vec::new(), nodes: Vec::new(), rehearsals };
+            self.add_short_waves(&mut script, plan);
+            self.add_sure_waves(&mut script);
+            if script.rehearsals[0].stranded_pods() == 0 {
+                nodes.iter().for_each(|&node| self.cluster.remove_node(node));
+                claims = script.rehearsals[0].claims();
+                (*plan, waves) = self.schedule(script.stages);
+            } else {
+                script.nodes.iter().for_each(|&node| self.cluster.remove_node(node));
+                nodes.iter().for_each(|&node| self.cluster.set_absent(node, false));
+            }
+        }
+        claims.iter().for_each(|(node, claims)| self.demand.reinstate(self.cluster, *node, claims));
+        waves
+    }
+
+    /// `None` for a plan that is not worth rehearsing.
+    fn pods_at_risk(&self, plan: &Nodes, nodes: &[NodeId]) -> Option<Vec<Queued>> {
+        let is_large = nodes.len() >= if self.second_try { 2 } else { MIN_NODES };
+        let is_sure = |group: &Name| !self.offers[self.offer(group)].suspect;
+        let pods = (is_large && plan.keys().all(is_sure)).then(|| self.demand.queued_for(nodes))?;
+        (pods.len() <= MAX_PODS && pods.iter().any(|pod| pod.class != pods[0].class)).then_some(pods)
+    }
+
+    fn add_short_waves(&mut self, script: &mut Script, plan: &Nodes) {
+        let tail = TAIL * script.rehearsals[0].stranded_worth();
+        while script.stages.len() < SHORT_WAVES && script.rehearsals[0].stranded_worth() > tail {
+            let first = &script.rehearsals[0];
+            let mut nodes =
+                if script.stages.is_empty() { self.copy_of(plan) } else { self.nodes_for(first, first.stranded()) };
+            if nodes.is_empty() {
+                break;
+            }
+            let stranded = self.stranded_share(first, &[&script.nodes[..], &ids(&nodes)].concat());
+            self.hold_back(&mut nodes, (HOLD_BACK * stranded).min(MAX_HELD_BACK));
+            self.add_stage(script, nodes, first.stranded_pods());
+            let mut tries = 0;
+            for (index, rehearsal) in script.rehearsals.iter_mut().enumerate() {
+                let progress = if index % 3 == 2 { knob("SLOW", SLOW_PROGRESS) } else { 1.0 };
+                let own = rehearsal.play(self.cluster, &script.nodes, self.scoring, progress);
+                tries = if index == 0 { own } else { tries };
+            }
+            script.wait_for(tries);
+        }
+        // The slow ones catch up.
+        let slow = script.rehearsals.iter_mut().skip(2).step_by(3);
+        let backlog = slow.map(|rehearsal| rehearsal.play(self.cluster, &script.nodes, self.scoring, 1.0)).max();
+        script.wait_for(backlog.unwrap_or(0));
+    }
+
+    /// Reality is one more rehearsal, so these have room for the most of each class that any has left over.
+    fn add_sure_waves(&mut self, script: &mut Script) {
+        for _ in 0..SURE_WAVES {
+            let mut most = BTreeMap::<ClassId, u32>::new();
+            for (class, count) in script.rehearsals.iter().flat_map(Rehearsal::stranded) {
+                most.entry(class).and_modify(|most| *most = count.max(*most)).or_insert(count);
+            }
+            let worst = script.rehearsals.iter().max_by(|a, b| a.stranded_worth().total_cmp(&b.stranded_worth()));
+            let Some(worst) = worst.filter(|_| !most.is_empty()) else { return };
+            let nodes = self.nodes_for(worst, most);
+            if nodes.is_empty() {
+                return;
+            }
+            self.add_stage(script, nodes, worst.stranded_pods());
+            let play = |rehearsal: &mut Rehearsal| rehearsal.play(self.cluster, &script.nodes, self.scoring, 1.0);
+            let tries = script.rehearsals.iter_mut().map(play).max();
+            script.wait_for(tries.unwrap_or(0));
+        }
+    }
+
+    /// Of the rehearsal's waiting pods, by worth, if it were played on those nodes.
+    fn stranded_share(&mut self, rehearsal: &Rehearsal, nodes: &[NodeId]) -> f64 {
+        let mut trial = rehearsal.clone();
+        trial.play(self.cluster, nodes, self.scoring, 1.0);
+        trial.stranded_worth() / rehearsal.stranded_worth()
+    }
+
+    fn offer(&self, group: &Name) -> usize {
+        self.offers.iter().position(|offer| offer.group == *group).expect("a plan is made of offers")
+    }
+
+    fn copy_of(&mut self, plan: &Nodes) -> Nodes {
+        let copy = |(group, nodes): (&Name, &Vec<NodeId>)| {
+            let template = &self.offers[self.offer(group)].template;
+            (group.clone(), nodes.iter().map(|_| self.fleet.spawn_stand_in(self.cluster, template)).collect())
+        };
+        plan.iter().map(copy).collect()
+    }
+
+    /// Empty stand-ins for those pods, in the cluster as the rehearsal has left it.
+    fn nodes_for(&mut self, rehearsal: &Rehearsal, stranded: BTreeMap<ClassId, u32>) -> Nodes {
+        let mut classes: Vec<_> = stranded.keys().copied().collect();
+        self.demand.sort(self.cluster, &mut classes);
+        let mut demand = Demand::supposing(stranded.into_iter());
+        let mut allowance = self.allowance.clone();
+        self.offers.iter().enumerate().filter(|(_, offer)| offer.suspect).for_each(|(at, _)| allowance.cap(at, 0));
+        let purchase = Purchase {
+            settings: self.settings,
+            offers: self.offers.clone(),
+            allowance,
+            coming: &BTreeMap::new(),
+            selective: true,
+            apart: true,
+        };
+        rehearsal.enter(self.cluster);
+        let nodes = purchase.plan(self.cluster, &mut demand, self.fleet, &classes).nodes;
+        demand.lift_all(self.cluster);
+        rehearsal.leave(self.cluster);
+        nodes
+    }
+
+    /// Drops that share of each group's nodes.
+    fn hold_back(&mut self, nodes: &mut Nodes, share: f64) {
+        let mut owed = 0.0;
+        for members in nodes.values_mut() {
+            owed += share * members.len() as f64;
+            let dropped = (owed as usize).min(members.len());
+            owed -= dropped as f64;
+            members.drain(..dropped).for_each(|node| self.cluster.remove_node(node));
+        }
+        nodes.retain(|_, members| !members.is_empty());
+    }
+
+    fn add_stage(&mut self, script: &mut Script, nodes: Nodes, pods: usize) {
+        for (group, members) in &nodes {
+            let offer = self.offer(group);
+            self.allowance.spend(offer, members.len() as i64);
+            self.offers[offer].size += members.len() as u32;
+            // Without a tier they take no other pods.
+            members.iter().for_each(|&id| self.cluster.set_tier(id, None));
+            script.nodes.extend(members);
+        }
+        script.stages.push(Stage { nodes, pods, tries: 0 });
+    }
+
+    /// The nodes to order now, and the later waves.
+    fn schedule(&mut self, stages: Vec<Stage>) -> (Nodes, Vec<Wave>) {
+        let (mut due, mut waves) = (self.now, Vec::new());
+        for (before, stage) in stages.iter().zip(&stages[1..]) {
+            due = due + (TIME_PER_TRY * before.tries as u32).max(SHORTEST_GAP);
+            let on_paper = |(group, members): (&Name, &Vec<NodeId>)| {
+                let template = &self.offers[self.offer(group)].template;
+                Vec::from_iter(members.iter().map(|&id| PaperNode {
+                    id,
+                    group: group.clone(),
+                    template: template.clone(),
+                }))
+            };
+            let nodes = stage.nodes.iter().flat_map(on_paper).collect();
+            waves.push(Wave { due, nodes, pods: stage.pods, withdrawn: self.demand.withdrawn() });
+        }
+        ids(&stages[0].nodes).into_iter().for_each(|id| self.cluster.set_tier(id, Some(Tier::Upcoming)));
+        (stages[0].nodes.clone(), waves)
+    }
+}
+
+fn ids(nodes: &Nodes) -> Vec<NodeId> {
+    nodes.values().flatten().copied().collect()
+}
