@@ -1,12 +1,13 @@
 //! One ledger for every limit. An order can only be made from a [`Reservation`] in it.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_model::well_known::NODES;
 use plimsoll_model::{CloudQuota, Draw, Labels, Name, Node, ResourceList, Resources, Selector};
 use rustc_hash::FxHashMap;
 
-use crate::{ClusterLimits, Limit, Shortfall};
+use crate::{ClusterLimits, Limit, Shortfall, label_keys};
 
 /// One way that a machine looks, or may come to look.
 #[derive(Clone, Debug, PartialEq)]
@@ -94,11 +95,14 @@ impl Row {
 
     /// What one machine costs on each line, or nothing if the row does not select it.
     fn charges<'a>(&self, looks: impl IntoIterator<Item = &'a Footprint>) -> Vec<i64> {
-        let selected: Vec<_> = looks.into_iter().filter(|look| self.selector.matches(&look.labels)).collect();
-        self.lines
-            .iter()
-            .map_while(|line| selected.iter().map(|look| self.amount(look, &line.resource)).max())
-            .collect()
+        let mut charges = Vec::new();
+        for look in looks.into_iter().filter(|look| self.selector.matches(&look.labels)) {
+            charges.resize(self.lines.len(), i64::MIN);
+            for (most, line) in charges.iter_mut().zip(&self.lines) {
+                *most = self.amount(look, &line.resource).max(*most);
+            }
+        }
+        charges
     }
 
     /// Returns whether the row selects it.
@@ -164,10 +168,45 @@ pub(crate) fn spend(charges: &[(usize, i64)], left: &mut [i64], machines: i64) {
     charges.iter().for_each(|&(line, amount)| left[line] -= amount * machines);
 }
 
-/// A change to a node or a group takes time in the rows; a change to a row takes time in the nodes.
+/// Finds the rows that may select a machine, by their positions.
+#[derive(Debug, Default)]
+struct RowIndex {
+    by_label: FxHashMap<u64, Vec<usize>>,
+    /// Where the lines of each row begin in an [`Allowance`].
+    first_lines: Vec<usize>,
+}
+
+impl RowIndex {
+    fn new(rows: &[(Limit, Row)]) -> Self {
+        let (mut index, mut lines) = (Self::default(), 0);
+        for (position, (_, row)) in rows.iter().enumerate() {
+            for label in label_keys::of_selector(&row.selector).into_iter().filter(|_| !row.lines.is_empty()) {
+                index.by_label.entry(label).or_default().push(position);
+            }
+            index.first_lines.push(lines);
+            lines += if row.audit { 0 } else { row.lines.len() };
+        }
+        index
+    }
+
+    fn rows_for<'a>(&self, looks: impl IntoIterator<Item = &'a Footprint>) -> Vec<usize> {
+        let looks = looks.into_iter().filter(|_| !self.by_label.is_empty());
+        let labels = looks.flat_map(|look| label_keys::of_labels(&look.labels));
+        let mut rows: Vec<_> = labels.filter_map(|label| self.by_label.get(&label)).flatten().copied().collect();
+        rows.sort();
+        rows.dedup();
+        rows
+    }
+}
+
+/// A change to a node or a group takes time in the rows that select it; a change to a row takes time in the nodes.
 #[derive(Debug, Default)]
 pub(crate) struct Ledger {
-    rows: BTreeMap<Limit, Row>,
+    /// In order.
+    rows: Vec<(Limit, Row)>,
+    index: OnceCell<RowIndex>,
+    /// The groups that have machines on the way whose size and labels are unknown.
+    uncountable: BTreeSet<Name>,
     nodes: FxHashMap<Name, NodeAccount>,
     groups: FxHashMap<Name, GroupAccount>,
     edition: u64,
@@ -191,29 +230,47 @@ impl Ledger {
     }
 
     pub fn row(&self, limit: &Limit) -> Option<&Row> {
-        self.rows.get(limit)
+        Some(&self.rows[self.position(limit).ok()?].1)
+    }
+
+    fn position(&self, limit: &Limit) -> Result<usize, usize> {
+        self.rows.binary_search_by(|(other, _)| other.cmp(limit))
+    }
+
+    fn index(&self) -> &RowIndex {
+        self.index.get_or_init(|| RowIndex::new(&self.rows))
+    }
+
+    /// In order, and perhaps with some that do not select the machine.
+    fn rows_for(&self, looks: &[Footprint]) -> impl Iterator<Item = &(Limit, Row)> {
+        self.index().rows_for(looks).into_iter().map(|position| &self.rows[position])
+    }
+
+    fn rows_changed(&mut self) {
+        self.edition += 1;
+        self.index.take();
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (&Limit, &Row)> {
-        self.rows.iter()
+        self.rows.iter().map(|(limit, row)| (limit, row))
     }
 
     pub fn set_row(&mut self, limit: Limit, row: Option<Row>) {
-        self.edition += 1;
-        self.rows.remove(&limit);
+        self.rows_changed();
+        let position = self.position(&limit).inspect(|&at| drop(self.rows.remove(at))).unwrap_or_else(|at| at);
         let Some(mut row) = row else { return };
         for node in self.nodes.values() {
             row.post(Some(&node.actual), &node.possible, 1);
         }
-        for group in self.groups.values() {
+        for group in self.groups.values().filter(|group| group.unregistered > 0) {
             row.post(None, &group.possible, group.unregistered.into());
         }
-        self.rows.insert(limit, row);
+        self.rows.insert(position, (limit, row));
     }
 
     pub fn set_cloud_quotas(&mut self, quotas: Vec<CloudQuota>) {
-        self.edition += 1;
-        self.rows.retain(|_, row| !row.cloud);
+        self.rows_changed();
+        self.rows.retain(|(_, row)| !row.cloud);
         for CloudQuota { name, selector, limits } in quotas {
             self.set_row(Limit::Cloud(name), Some(Row { cloud: true, ..Row::of_quota(&selector, false, &limits) }));
         }
@@ -224,7 +281,7 @@ impl Ledger {
         let Some(old) = self.nodes.get(node) else { return Ok(()) };
         let mut new = old.clone();
         new.possible.iter_mut().chain([&mut new.actual]).for_each(|look| look.draw = draw);
-        for (limit, row) in self.rows.iter().filter(|(_, row)| row.cloud) {
+        for (limit, row) in self.rows_for(std::slice::from_ref(&new.actual)).filter(|(_, row)| row.cloud) {
             let more =
                 row.charges([&new.actual]).into_iter().zip(row.charges([&old.actual])).map(|(new, old)| new - old);
             let short: Vec<_> = row.lines.iter().zip(more).filter_map(|(line, more)| line.shortfall(more, 1)).collect();
@@ -237,7 +294,8 @@ impl Ledger {
     }
 
     fn post(&mut self, actual: Option<&Footprint>, possible: &[Footprint], times: i64) {
-        for (limit, row) in &mut self.rows {
+        for position in self.index().rows_for(actual.into_iter().chain(possible).filter(|_| times != 0)) {
+            let (limit, row) = &mut self.rows[position];
             if row.post(actual, possible, times) {
                 self.touched.insert(limit.clone());
             }
@@ -267,7 +325,9 @@ impl Ledger {
         if let Some(old) = self.groups.remove(name) {
             self.post(None, &old.possible, -i64::from(old.unregistered));
         }
+        self.uncountable.remove(name);
         if let Some(new) = account {
+            self.uncountable.extend((new.unregistered > 0 && new.possible.is_empty()).then(|| name.clone()));
             self.post(None, &new.possible, new.unregistered.into());
             self.groups.insert(name.clone(), new);
         }
@@ -280,14 +340,13 @@ impl Ledger {
 
     /// A group with machines on the way whose size and labels are unknown.
     pub fn uncountable(&self) -> Option<&Name> {
-        let unknown = self.groups.iter().filter(|(_, group)| group.unregistered > 0 && group.possible.is_empty());
-        unknown.map(|(name, _)| name).min()
+        self.uncountable.first()
     }
 
     /// Whether the group shares an enforced limit with other machines.
     pub fn shares_a_limit(&self, group: &str) -> bool {
         let possible = self.groups.get(group).map_or(&[][..], |group| &group.possible);
-        self.rows.values().any(|row| !row.audit && row.charges(possible).iter().any(|&amount| amount > 0))
+        self.rows_for(possible).any(|(_, row)| !row.audit && row.charges(possible).iter().any(|&amount| amount > 0))
     }
 
     /// The enforced limits, or the audit-only ones, that `count` more machines of the group would be over. A limit
@@ -297,7 +356,7 @@ impl Ledger {
         let shortfall = |(line, amount): (&Line, i64)| line.shortfall(amount, count);
         let own = Line { resource: NODES.into(), limit: group.max_size.into(), used: 0, taken: group.size.into() };
         let own = (!audit).then(|| (Limit::GroupSize, Vec::from_iter(shortfall((&own, 1)))));
-        let rows = self.rows.iter().filter(|(_, row)| row.audit == audit).map(|(limit, row)| {
+        let rows = self.rows_for(&group.possible).filter(|(_, row)| row.audit == audit).map(|(limit, row)| {
             (limit.clone(), row.lines.iter().zip(row.charges(&group.possible)).filter_map(shortfall).collect())
         });
         rows.chain(own).filter(|(_, shortfalls)| !shortfalls.is_empty()).collect()
@@ -317,18 +376,18 @@ impl Ledger {
 
     /// By the lines of an [`Allowance`].
     fn charges<'a>(&self, looks: impl IntoIterator<Item = &'a Footprint> + Clone) -> Vec<(usize, i64)> {
-        let (mut charges, mut first) = (Vec::new(), 0);
-        for row in self.rows.values().filter(|row| !row.audit) {
+        let (mut charges, index) = (Vec::new(), self.index());
+        for position in index.rows_for(looks.clone()).into_iter().filter(|&position| !self.rows[position].1.audit) {
+            let (first, row) = (index.first_lines[position], &self.rows[position].1);
             charges.extend((first..).zip(row.charges(looks.clone())).filter(|&(_, amount)| amount > 0));
-            first += row.lines.len();
         }
         charges
     }
 
     /// Counts those amounts as taken, or with a `sign` of -1 no longer. No row may change in between.
     pub fn earmark(&mut self, amounts: &BTreeMap<usize, i64>, sign: i64) {
-        let lines =
-            self.rows.values_mut().filter(|row| !row.audit && !amounts.is_empty()).flat_map(|row| &mut row.lines);
+        let enforced = self.rows.iter_mut().filter(|(_, row)| !row.audit && !amounts.is_empty());
+        let lines = enforced.flat_map(|(_, row)| &mut row.lines);
         lines.enumerate().for_each(|(index, line)| line.taken += sign * amounts.get(&index).unwrap_or(&0));
     }
 
@@ -342,7 +401,7 @@ impl Ledger {
 
     pub fn allowance<'a>(&self, groups: impl Iterator<Item = &'a Name>) -> Allowance {
         let groups: Vec<_> = groups.map(|name| &self.groups[name]).collect();
-        let lines = self.rows.values().filter(|row| !row.audit).flat_map(|row| &row.lines);
+        let lines = self.rows.iter().filter(|(_, row)| !row.audit).flat_map(|(_, row)| &row.lines);
         let mut allowance = Allowance {
             left: lines.map(|line| line.limit - line.taken).collect(),
             charges: groups.iter().map(|group| self.charges(&group.possible)).collect(),

@@ -13,6 +13,7 @@ pub mod figures;
 mod fleet;
 pub mod inspect;
 mod io;
+mod label_keys;
 mod ledger;
 mod marker;
 mod minimums;

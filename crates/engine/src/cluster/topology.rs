@@ -7,11 +7,12 @@ use std::hash::{DefaultHasher, Hasher};
 
 use plimsoll_model::pod::{PodSelector, PodTerm, Spread};
 use plimsoll_model::well_known::{HOSTNAME, ZONE};
-use plimsoll_model::{Labels, Name, Operator, Placement, Selector};
+use plimsoll_model::{Labels, Name, Placement, Selector};
 use rustc_hash::FxHashMap;
 
 use super::{ClassId, Classes, NodeView, Nodes, PodClass, adjust};
-use crate::store::{Id, Pool, hash_of, id};
+use crate::label_keys;
+use crate::store::{Id, Pool, id};
 
 id!(pub(super) TallyId);
 id!(pub(super) ScopeId);
@@ -21,8 +22,6 @@ const PER_POD_LABELS: [&str; 3] =
     ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"];
 /// The scheduler's built-in soft constraints, with their skews.
 const DEFAULT_SPREAD: [(&str, u32); 2] = [(HOSTNAME, 3), (ZONE, 5)];
-/// In the label indexes, every class is also filed here, and so is every tally that no one label narrows down.
-const ANY_LABEL: u64 = 0;
 
 /// Strong enough that two values in one cluster do not collide.
 fn fingerprint(text: &str) -> u64 {
@@ -41,7 +40,7 @@ impl Domain {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum TopologyKey {
     Hostname,
     Label(u64),
@@ -79,11 +78,7 @@ impl TallyKey {
 
     /// Any class that it matches has one of these labels.
     fn labels(&self) -> Vec<u64> {
-        let Some(selector) = &self.selectors[0].labels else { return Vec::new() };
-        match selector.requirements().iter().rfind(|requirement| requirement.operator == Operator::In) {
-            Some(required) => required.values.iter().map(|value| hash_of(&(&required.key, value))).collect(),
-            None => vec![ANY_LABEL],
-        }
+        self.selectors[0].labels.as_ref().map(label_keys::of_selector).unwrap_or_default()
     }
 }
 
@@ -179,10 +174,6 @@ pub(super) struct Topology {
     tallies_by_label: BTreeSet<(u64, TallyId)>,
 }
 
-fn labels_of(class: &PodClass) -> impl Iterator<Item = u64> {
-    class.labels.iter().map(|(key, value)| hash_of(&(key, value))).chain([ANY_LABEL])
-}
-
 fn filed_under<I: Id + Ord>(index: &BTreeSet<(u64, I)>, labels: impl IntoIterator<Item = u64>) -> Vec<I> {
     let under = |label| index.range((label, I::at(0))..=(label, I::at(usize::MAX))).map(|&(_, id)| id);
     let mut found: Vec<I> = labels.into_iter().flat_map(under).collect();
@@ -253,8 +244,8 @@ impl Topology {
 
     pub fn add_class(&mut self, classes: &mut Classes, nodes: &Nodes, id: ClassId) {
         let class = &mut classes[id];
-        self.classes_by_label.extend(labels_of(&class.key).map(|label| (label, id)));
-        for tally in filed_under(&self.tallies_by_label, labels_of(&class.key)) {
+        self.classes_by_label.extend(label_keys::of_labels(&class.key.labels).map(|label| (label, id)));
+        for tally in filed_under(&self.tallies_by_label, label_keys::of_labels(&class.key.labels)) {
             if self.selects(tally, &class.key) {
                 class.state.links.list_for(self.tallies[tally].key.members).push(tally);
             }
@@ -269,7 +260,7 @@ impl Topology {
     }
 
     pub fn remove_class(&mut self, classes: &mut Classes, id: ClassId) {
-        for label in labels_of(&classes[id].key) {
+        for label in label_keys::of_labels(&classes[id].key.labels) {
             self.classes_by_label.remove(&(label, id));
         }
         let links = std::mem::take(&mut classes[id].state.links);

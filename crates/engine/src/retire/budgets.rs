@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use plimsoll_model::{DisruptionBudget, Key, Operator, Pod, Time};
+use plimsoll_model::{DisruptionBudget, Key, Pod, Time};
 use rustc_hash::FxHashMap;
 
+use crate::label_keys;
 use crate::store::hash_of;
 
 /// For this long after one of our own evictions, a budget with no room is taken to be waiting for the new pod.
@@ -18,13 +19,10 @@ pub(super) struct Budgets {
     spent_at: BTreeMap<Key, Time>,
 }
 
-/// Any pod that it covers has one of these labels, or is merely in its namespace.
+/// Any pod that it covers has one of these, which tell namespaces apart.
 fn labels(budget: &DisruptionBudget) -> Vec<u64> {
-    let (Some(selector), namespace) = (&budget.selector, &budget.key.namespace) else { return Vec::new() };
-    match selector.requirements().iter().rfind(|requirement| requirement.operator == Operator::In) {
-        Some(required) => required.values.iter().map(|value| hash_of(&(namespace, &required.key, value))).collect(),
-        None => vec![hash_of(namespace)],
-    }
+    let labels = budget.selector.iter().flat_map(label_keys::of_selector);
+    labels.map(|label| hash_of(&(&budget.key.namespace, label))).collect()
 }
 
 impl Budgets {
@@ -56,8 +54,8 @@ impl Budgets {
 
     pub fn covering<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a DisruptionBudget> {
         let namespace = &pod.key.namespace;
-        let own = pod.labels.iter().map(move |(key, value)| hash_of(&(namespace, key, value)));
-        let labels = own.chain([hash_of(namespace)]).take(if self.budgets.is_empty() { 0 } else { usize::MAX });
+        let own = label_keys::of_labels(&pod.labels).map(move |label| hash_of(&(namespace, label)));
+        let labels = own.take(if self.budgets.is_empty() { 0 } else { usize::MAX });
         labels.filter_map(|label| self.by_label.get(&label)).flatten().map(|key| &self.budgets[key]).filter(
             move |budget| {
                 budget.key.namespace == *namespace
