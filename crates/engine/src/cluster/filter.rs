@@ -105,12 +105,12 @@ impl Cluster {
     pub fn accepts(&self, class: ClassId, node: NodeId) -> Result<(), Misfit> {
         let (class, node) = (&self.classes[class], self.nodes.view(node));
         if class.state.names_nodes {
-            return static_rules(&class.key, node);
+            return static_rules(&class.key, &class.state, node);
         }
         let stamps = (class.state.stamp, node.shared.stamp);
         let cell = &self.verdicts[crate::store::hash_of(&stamps) as usize % CACHED_VERDICTS];
         if (cell.get().0, cell.get().1) != stamps {
-            cell.set((stamps.0, stamps.1, static_rules(&class.key, node).err()));
+            cell.set((stamps.0, stamps.1, static_rules(&class.key, &class.state, node).err()));
         }
         cell.get().2.map_or(Ok(()), Err)
     }
@@ -224,7 +224,7 @@ impl Cluster {
     }
 }
 
-fn static_rules(class: &PodClass, node: NodeView<'_>) -> Result<(), Misfit> {
+fn static_rules(class: &PodClass, state: &ClassState, node: NodeView<'_>) -> Result<(), Misfit> {
     let placement = &class.shape.placement;
     if node.class.cordoned && !placement.tolerates(&Taint::new(UNSCHEDULABLE_TAINT, "", Effect::NoSchedule)) {
         return Err(Misfit::Cordoned);
@@ -232,7 +232,7 @@ fn static_rules(class: &PodClass, node: NodeView<'_>) -> Result<(), Misfit> {
     if placement.untolerated(&node.class.taints).is_some() {
         return Err(Misfit::Taint);
     }
-    if !placement.selects(&node.slot.name, &node) {
+    if state.label_missing_from(node).is_some() || !placement.selects(&node.slot.name, &node) {
         return Err(Misfit::NodeSelector);
     }
     class

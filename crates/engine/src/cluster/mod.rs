@@ -4,6 +4,8 @@
 //! [`Snapshot`] keeps one in step with named objects.
 
 mod filter;
+mod labelled;
+mod lineup;
 mod needs;
 mod place;
 mod room;
@@ -21,6 +23,8 @@ use plimsoll_model::{Key, LabelLookup, Labels, Name, Resources, Shape, Taint};
 use rustc_hash::FxHashMap;
 
 pub use self::filter::Misfit;
+use self::labelled::{Label, Labelled};
+pub(crate) use self::lineup::Lineup;
 pub(crate) use self::needs::{NodeNeeds, Tag, WideRule};
 use self::room::RoomIndex;
 pub use self::room::Tier;
@@ -65,6 +69,7 @@ struct ClassState {
     /// Unlike an id, never used again.
     stamp: u64,
     names_nodes: bool,
+    insists_on: Box<[Label]>,
     on: FxHashMap<NodeId, u32>,
     links: ClassLinks,
 }
@@ -83,7 +88,7 @@ pub struct NodeClass {
 #[derive(Debug)]
 struct NodeClassState {
     stamp: u64,
-    domains: Box<[(TopologyKey, Domain)]>,
+    domains: Box<[Label]>,
 }
 
 #[derive(Clone, Debug)]
@@ -135,9 +140,10 @@ impl Nodes {
 
 impl NodeView<'_> {
     fn domain(&self, key: TopologyKey) -> Option<Domain> {
-        if self.slot.absent {
-            return None;
-        }
+        if self.slot.absent { None } else { self.value_of(key) }
+    }
+
+    fn value_of(&self, key: TopologyKey) -> Option<Domain> {
         if key == TopologyKey::Hostname {
             return self.slot.hostname.as_ref().map(|&(_, domain)| domain);
         }
@@ -162,6 +168,7 @@ pub struct Cluster {
     nodes: Nodes,
     topology: Topology,
     room: RoomIndex,
+    labelled: Labelled,
     /// How many placed pods use each ReadWriteOncePod claim.
     exclusive_claims: FxHashMap<Key, u32>,
     verdicts: Box<[Cell<filter::CachedVerdict>]>,
@@ -175,6 +182,7 @@ impl Default for Cluster {
             nodes: Nodes::default(),
             topology: Topology::default(),
             room: RoomIndex::default(),
+            labelled: Labelled::default(),
             exclusive_claims: FxHashMap::default(),
             verdicts: vec![Cell::default(); filter::CACHED_VERDICTS].into(),
             stamps: 0,
@@ -189,9 +197,11 @@ impl Cluster {
         let (id, fresh) = self.classes.acquire(class, |class| ClassState {
             stamp: self.stamps,
             names_nodes: class.shape.placement.names_nodes() || class.volumes.is_some(),
+            insists_on: labelled::insisted_on(&class.shape.placement),
             ..ClassState::default()
         });
         if fresh {
+            self.classes[id].state.insists_on.iter().for_each(|&(key, _)| self.labelled.watch(key, &self.nodes));
             self.topology.add_class(&mut self.classes, &self.nodes, id);
         }
         id
@@ -242,6 +252,7 @@ impl Cluster {
             attached: Vec::new(),
         });
         self.topology.count_node(self.nodes.view(id), 1);
+        self.labelled.count_node(self.nodes.view(id), 1);
         id
     }
 
@@ -266,6 +277,7 @@ impl Cluster {
             self.remove_pods(class, id, count);
         }
         self.topology.count_node(self.nodes.view(id), -1);
+        self.labelled.count_node(self.nodes.view(id), -1);
         let slot = self.nodes.slots.remove(id);
         self.nodes.classes.release(slot.class);
     }
@@ -362,6 +374,7 @@ impl Cluster {
 
     fn count_whole_node(&mut self, id: NodeId, sign: i32) {
         let node = self.nodes.view(id);
+        self.labelled.count_node(node, sign);
         if sign > 0 {
             self.topology.count_node(node, sign);
         }

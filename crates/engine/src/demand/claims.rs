@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use plimsoll_model::Time;
 
 use super::Demand;
-use crate::cluster::{ClassId, Cluster, NodeId, Tier};
+use crate::cluster::{ClassId, Cluster, Lineup, NodeId, Tier};
 
 pub(crate) type Claims = Vec<(ClassId, u32)>;
 
@@ -71,6 +71,13 @@ impl Demand {
         let placed = cluster.place(class, self.unserved(class), |_| nodes.next());
         self.record(class, &placed);
         placed
+    }
+
+    /// The same on the nodes of the lineup, first to last.
+    pub fn claim_along(&mut self, cluster: &mut Cluster, class: ClassId, lineup: &mut Lineup) {
+        let mut next = lineup.forwards(class);
+        let placed = cluster.place(class, self.unserved(class), |cluster| Some((next(cluster)?, u32::MAX)));
+        self.record(class, &placed);
     }
 
     pub(super) fn release(&mut self, cluster: &mut Cluster, class: ClassId, node: NodeId, count: u32) {

@@ -1,14 +1,14 @@
 //! Moves pods off nodes on paper. Moves add up, and an undo log takes them back at a cost in what was moved.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::review::Candidate;
 use super::rules::{self, Move};
-use crate::cluster::{ClassId, Cluster, NodeId, Tier};
+use super::units::Hosts;
+use crate::cluster::{ClassId, Cluster, Lineup, NodeId, Tier};
 use crate::{PodBlock, StayReason};
 
 const REORDERINGS: usize = 2;
@@ -24,7 +24,7 @@ pub(super) enum Undo {
 }
 
 /// A point to go back to.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub(super) struct Mark(usize);
 
 /// End it with [`Trial::revert`] to the default mark.
@@ -33,13 +33,14 @@ pub(super) struct Trial {
     priority_cutoff: i32,
     pub log: Vec<Undo>,
     /// Nodes that could go themselves, the likeliest first. They take pods only when no other node can.
-    spare: VecDeque<NodeId>,
+    spare: Lineup,
     /// Where each class last found room. Its next search starts there.
     cursors: FxHashMap<ClassId, NodeId>,
     /// Classes that fitted nowhere, with the caller's key for nodes whose absence has the same effect.
     hopeless: FxHashSet<(ClassId, u64)>,
     /// The units of active buffers on each node. They need room elsewhere as pods do, and name their buffer.
     pub units: FxHashMap<NodeId, Vec<Move>>,
+    pub hosts: Option<Hosts>,
     /// Each node that has taken pods, and a node that they came from.
     pub receivers: FxHashMap<NodeId, NodeId>,
 }
@@ -49,10 +50,11 @@ impl Trial {
         Self {
             priority_cutoff,
             log: Vec::new(),
-            spare: VecDeque::new(),
+            spare: Lineup::default(),
             cursors: FxHashMap::default(),
             hopeless: FxHashSet::default(),
             units: FxHashMap::default(),
+            hosts: None,
             receivers: FxHashMap::default(),
         }
     }
@@ -62,11 +64,15 @@ impl Trial {
     }
 
     pub fn revert(&mut self, cluster: &mut Cluster, mark: Mark) {
+        self.hosts.take_if(|hosts| mark < hosts.as_of);
         for undo in self.log.drain(mark.0..).rev() {
             match undo {
                 Undo::Tier(node, tier) => cluster.set_tier(node, tier),
                 Undo::Absence(node) => cluster.set_absent(node, false),
-                Undo::Pods(class, node, count) => cluster.remove_pods(class, node, count),
+                Undo::Pods(class, node, count) => {
+                    cluster.remove_pods(class, node, count);
+                    self.spare.refresh(cluster, node);
+                }
                 Undo::Removal(class, node, count) => cluster.add_pods(class, node, count),
                 Undo::Addition(node) => cluster.remove_node(node),
                 Undo::Reception(node) => drop(self.receivers.remove(&node)),
@@ -85,15 +91,13 @@ impl Trial {
     pub fn spare(&mut self, cluster: &mut Cluster, node: NodeId) {
         if cluster.tier(node) == Some(Tier::Ready) {
             self.set_tier(cluster, node, None);
-            self.spare.push_back(node);
+            self.spare.push(cluster, node);
         }
     }
 
     /// Makes a spare node an ordinary one again. Only the end of the trial may revert this.
     pub fn release(&mut self, cluster: &mut Cluster, node: NodeId) {
-        let near_an_end = (self.spare.front() == Some(&node)).then_some(0);
-        if let Some(at) = near_an_end.or_else(|| self.spare.iter().rposition(|&spare| spare == node)) {
-            self.spare.remove(at);
+        if self.spare.remove(node) {
             self.set_tier(cluster, node, Some(Tier::Ready));
         }
     }
@@ -103,6 +107,12 @@ impl Trial {
         self.set_tier(cluster, node, None);
         self.log.push(Undo::Absence(node));
         cluster.set_absent(node, true);
+    }
+
+    pub fn lift(&mut self, cluster: &mut Cluster, node: NodeId, moved: &Move) {
+        cluster.remove_pods(moved.class, node, moved.count);
+        self.log.push(Undo::Removal(moved.class, node, moved.count));
+        self.spare.refresh(cluster, node);
     }
 
     /// The node, which has just been added, goes again with the trial.
@@ -152,7 +162,7 @@ impl Trial {
         let (class, cursor) = (moved.class, self.cursors.get(&moved.class).copied());
         cluster.prepare(class);
         let mut search = Search { class, cursor, leg: Leg::Cursor, upcoming_too };
-        let mut spare = self.spare.iter().rev().copied();
+        let mut spare = self.spare.backwards(class);
         let placed = cluster.place(class, moved.count, |cluster| Some((search.next(cluster, &mut spare)?, u32::MAX)));
         self.log.extend(placed.iter().map(|&(node, count)| Undo::Pods(class, node, count)));
         placed
@@ -216,7 +226,7 @@ impl Trial {
         self.withdraw(cluster, node);
         let withdrawn = self.mark();
         let Err(stuck) = self.place(cluster, moves, false) else {
-            let outcome = self.find_units_room(cluster, node, moves, withdrawn);
+            let outcome = self.find_units_room(cluster, node, moves, [before, withdrawn]);
             match outcome {
                 Ok(()) => self.commit(cluster, node, before),
                 Err(_) => self.revert(cluster, before),
@@ -250,7 +260,7 @@ enum Leg {
 }
 
 impl Search {
-    fn next(&mut self, cluster: &Cluster, spare: &mut impl Iterator<Item = NodeId>) -> Option<NodeId> {
+    fn next(&mut self, cluster: &Cluster, spare: &mut impl FnMut(&Cluster) -> Option<NodeId>) -> Option<NodeId> {
         let after = |tier, last| cluster.next_with_room(self.class, tier, last);
         loop {
             let (found, then) = match self.leg {
@@ -266,7 +276,7 @@ impl Search {
                     None => (None, Leg::Spare),
                     found => (found, Leg::BeforeCursor(found)),
                 },
-                Leg::Spare => match spare.next() {
+                Leg::Spare => match spare(cluster) {
                     None => (None, Leg::Upcoming(None)),
                     found => (found, Leg::Spare),
                 },

@@ -1,5 +1,8 @@
 //! The room that active buffers keep, in a trial.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use plimsoll_model::Resources;
 
 use super::rules::Move;
@@ -10,6 +13,14 @@ use crate::pack::worth;
 
 /// How many of the nodes with units are taken to attract a drained node's pods.
 const MAX_ATTRACTING: usize = 16;
+
+/// The nodes with units, by the room that the scheduler sees on them. As a trial goes on that only shrinks, so an entry
+/// is corrected when it comes to the front.
+pub(super) struct Hosts {
+    emptiest_first: BTreeSet<(Reverse<u64>, NodeId)>,
+    /// It does not hold for the trial as it was before this.
+    pub as_of: Mark,
+}
 
 impl Trial {
     /// Puts active units where they last sat, and keeps pods off the nodes that are coming for standby ones.
@@ -39,18 +50,20 @@ impl Trial {
         placed.iter().map(|&(_, count)| count).sum()
     }
 
-    /// The node has been withdrawn at the mark, and its pods placed since. Fails with units that would lose their room.
+    /// The node has been withdrawn between the marks, and its pods placed since. Fails with units that would lose their
+    /// room.
     pub(super) fn find_units_room(
         &mut self,
         cluster: &mut Cluster,
         node: NodeId,
         pods: &[Move],
-        withdrawn: Mark,
+        [before, withdrawn]: [Mark; 2],
     ) -> Result<(), Move> {
         let own = self.units.get(&node).cloned().unwrap_or_default();
         if !pods.is_empty() && !self.units.is_empty() {
             self.revert(cluster, withdrawn);
-            let displaced = self.land_as_scheduled(cluster, pods);
+            let hosts = self.emptiest_hosts(cluster, node, before);
+            let displaced = self.land_as_scheduled(cluster, pods, &hosts);
             let outcome = self.place(cluster, &[displaced, own.clone()].concat(), false);
             self.revert(cluster, withdrawn);
             outcome?;
@@ -59,23 +72,41 @@ impl Trial {
         self.place(cluster, &own, false).map(drop)
     }
 
+    /// Nothing but the `leaving` node has changed since the mark.
+    fn emptiest_hosts(&mut self, cluster: &Cluster, leaving: NodeId, as_of: Mark) -> Vec<NodeId> {
+        let entry = |node: NodeId| {
+            let mut room: Resources = cluster.free(node).clone();
+            for unit in &self.units[&node] {
+                room.add(&cluster.class(unit.class).shape.requests, unit.count.into());
+            }
+            (Reverse(worth(&room).to_bits()), node)
+        };
+        let all = || self.units.keys().copied().map(entry).collect();
+        let mut emptiest_first = self.hosts.take().map_or_else(all, |hosts| hosts.emptiest_first);
+        let (mut found, mut passed) = (Vec::new(), Vec::new());
+        while found.len() < MAX_ATTRACTING
+            && let Some(first @ (_, node)) = emptiest_first.pop_first()
+        {
+            match entry(node) {
+                _ if node == leaving => passed.push(first),
+                _ if cluster.is_absent(node) => {}
+                current if current == first => found.push(first),
+                current => drop(emptiest_first.insert(current)),
+            }
+        }
+        emptiest_first.extend(found.iter().chain(&passed));
+        self.hosts = Some(Hosts { emptiest_first, as_of });
+        found.into_iter().map(|(_, node)| node).collect()
+    }
+
     /// The scheduler sees no units and likes empty nodes, so that is where pods go. Unless the units that they push
     /// aside fit elsewhere, a node would be bought for each that is removed. Returns those units, which are lifted.
-    fn land_as_scheduled(&mut self, cluster: &mut Cluster, pods: &[Move]) -> Vec<Move> {
-        let unseen_room = |node: NodeId, units: &[Move]| {
-            let mut room: Resources = cluster.free(node).clone();
-            units.iter().for_each(|unit| room.add(&cluster.class(unit.class).shape.requests, unit.count.into()));
-            std::cmp::Reverse(worth(&room).to_bits())
-        };
-        let hosts = self.units.iter().filter(|&(&node, _)| !cluster.is_absent(node));
-        let mut hosts: Vec<_> = hosts.map(|(&node, units)| (unseen_room(node, units), node)).collect();
-        hosts.sort_unstable();
-        let hosts: Vec<_> = hosts.into_iter().take(MAX_ATTRACTING).map(|(_, node)| node).collect();
+    fn land_as_scheduled(&mut self, cluster: &mut Cluster, pods: &[Move], hosts: &[NodeId]) -> Vec<Move> {
         let mut displaced = Vec::new();
-        for (node, unit) in hosts.iter().flat_map(|node| self.units[node].iter().map(move |unit| (*node, unit))) {
-            cluster.remove_pods(unit.class, node, unit.count);
-            self.log.push(Undo::Removal(unit.class, node, unit.count));
-            displaced.push(unit.clone());
+        for &node in hosts {
+            let first = displaced.len();
+            displaced.extend_from_slice(&self.units[&node]);
+            displaced[first..].iter().for_each(|unit| self.lift(cluster, node, unit));
         }
         let mut elsewhere = Vec::new();
         for moved in pods {
