@@ -4,8 +4,10 @@
 use std::time::Duration;
 
 use plimsoll_model::{Name, Power, Time};
+use rustc_hash::FxHashMap;
 
 use crate::book::BookedCall;
+use crate::cluster::adjust;
 use crate::orders::SEND_WITHIN;
 use crate::{Action, CallError, CallId, Shrink};
 
@@ -72,6 +74,8 @@ struct Entry<C> {
 pub(crate) struct Calls<C> {
     settle_time: Duration,
     entries: Vec<Entry<C>>,
+    /// How many entries name each machine.
+    machines: FxHashMap<Name, u32>,
     /// Settled calls that the stored book may still hold.
     settled: Vec<BookedCall>,
     last_id: u64,
@@ -80,14 +84,21 @@ pub(crate) struct Calls<C> {
 
 impl<C: Call> Calls<C> {
     pub fn new(settle_time: Duration) -> Self {
-        Self { settle_time, entries: Vec::new(), settled: Vec::new(), last_id: 0, unwritten: false }
+        Self {
+            settle_time,
+            entries: Vec::new(),
+            machines: FxHashMap::default(),
+            settled: Vec::new(),
+            last_id: 0,
+            unwritten: false,
+        }
     }
 
     pub fn place(&mut self, now: Time, group: Name, call: C) {
         let (machines, whole) = (call.machines(), call.is_of_whole_group());
         self.last_id += 1;
         self.unwritten = true;
-        self.entries.push(Entry {
+        self.push(Entry {
             id: Some(CallId(self.last_id)),
             booked: BookedCall { group, machines, whole, settle_by: now + self.settle_time },
             send_by: now + SEND_WITHIN,
@@ -95,30 +106,37 @@ impl<C: Call> Calls<C> {
         });
     }
 
+    fn push(&mut self, entry: Entry<C>) {
+        entry.booked.machines.iter().for_each(|machine| _ = adjust(&mut self.machines, machine.clone(), 1));
+        self.entries.push(entry);
+    }
+
+    fn take_out(&mut self, goes: impl Fn(&Entry<C>) -> bool) -> Vec<BookedCall> {
+        let gone: Vec<_> = self.entries.extract_if(.., |entry| goes(entry)).map(|entry| entry.booked).collect();
+        for machine in gone.iter().flat_map(|booked| &booked.machines) {
+            adjust(&mut self.machines, machine.clone(), -1);
+        }
+        self.unwritten |= !gone.is_empty();
+        gone
+    }
+
     pub fn unsettled(&self) -> impl Iterator<Item = &BookedCall> {
         self.entries.iter().map(|entry| &entry.booked)
     }
 
     pub fn includes(&self, machine: &Name) -> bool {
-        self.unsettled().any(|booked| booked.machines.contains(machine))
+        self.machines.contains_key(machine)
     }
 
     /// Drops the chosen calls, if they have not been sent. Returns whether there were any.
     pub fn withdraw(&mut self, chosen: impl Fn(&BookedCall) -> bool) -> bool {
-        self.remove(|entry| !matches!(entry.stage, Stage::Sent) && chosen(&entry.booked))
-    }
-
-    fn remove(&mut self, goes: impl Fn(&Entry<C>) -> bool) -> bool {
-        let before = self.entries.len();
-        self.entries.retain(|entry| !goes(entry));
-        self.unwritten |= self.entries.len() < before;
-        self.entries.len() < before
+        !self.take_out(|entry| !matches!(entry.stage, Stage::Sent) && chosen(&entry.booked)).is_empty()
     }
 
     /// Returns the call that the outcome is of. Unless it was refused, it stands until a reading settles it.
     pub fn answer(&mut self, id: CallId, outcome: &Result<(), CallError>) -> Option<BookedCall> {
         let booked = self.entries.iter().find(|entry| entry.id == Some(id))?.booked.clone();
-        self.remove(|entry| entry.id == Some(id) && matches!(outcome, Err(CallError::Refused(_))));
+        self.take_out(|entry| entry.id == Some(id) && matches!(outcome, Err(CallError::Refused(_))));
         Some(booked)
     }
 
@@ -128,23 +146,22 @@ impl<C: Call> Calls<C> {
     }
 
     /// Takes in a reading of the group that began then. `has` tells whether it found a machine still as it was. Returns
-    /// whether that settles a deletion of the group itself.
-    pub fn settle(&mut self, group: &Name, began: Time, has: impl Fn(&Name) -> bool) -> bool {
-        let is_settled = |Entry { id, booked, .. }: &mut Entry<C>| {
+    /// the calls that this settles.
+    pub fn settle(&mut self, group: &Name, began: Time, has: impl Fn(&Name) -> bool) -> &[BookedCall] {
+        let is_settled = |Entry { id, booked, .. }: &Entry<C>| {
             // This leader's own stays until its answer can no longer come.
-            let done = id.is_none() && !booked.machines.is_empty() && !booked.machines.iter().any(&has);
-            booked.group == *group && (done || booked.settle_by <= began)
+            let done = || id.is_none() && !booked.machines.is_empty() && !booked.machines.iter().any(&has);
+            booked.group == *group && (done() || booked.settle_by <= began)
         };
-        let known = self.settled.len();
-        self.settled.extend(self.entries.extract_if(.., is_settled).map(|entry| entry.booked));
-        self.unwritten |= self.settled.len() > known;
-        self.settled[known..].iter().any(|booked| booked.whole)
+        let (known, settled) = (self.settled.len(), self.take_out(is_settled));
+        self.settled.extend(settled);
+        &self.settled[known..]
     }
 
     pub fn load(&mut self, stored: Vec<BookedCall>) {
         for booked in stored {
             if self.unsettled().chain(&self.settled).all(|known| *known != booked) {
-                self.entries.push(Entry { id: None, booked, send_by: Time::default(), stage: Stage::Sent });
+                self.push(Entry { id: None, booked, send_by: Time::default(), stage: Stage::Sent });
             }
         }
     }
@@ -169,7 +186,7 @@ impl<C: Call> Calls<C> {
         if !self.unwritten {
             self.settled.clear();
         }
-        self.remove(|entry| matches!(entry.stage, Stage::Writing(_)) && entry.send_by < now);
+        self.take_out(|entry| matches!(entry.stage, Stage::Writing(_)) && entry.send_by < now);
         for Entry { id, booked, send_by, stage } in &mut self.entries {
             if let (Some(id), Stage::Writing(call)) = (*id, &*stage) {
                 out.push(call.clone().action(id, booked.group.clone(), *send_by));

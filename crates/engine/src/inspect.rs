@@ -141,8 +141,10 @@ impl Engine {
     fn room_held_for(&self, pod: PodId) -> Option<Outlook> {
         let (class, cluster) = (self.snapshot.pod(pod).class, &self.snapshot.cluster);
         let real = self.fleet.nodes().filter_map(|state| Some((state.id?, state.group.as_ref())));
-        let planned =
-            self.fleet.groups().flat_map(|(name, group)| group.stand_ins.iter().map(move |&id| (id, Some(name))));
+        let planned = self
+            .fleet
+            .groups_in_use()
+            .flat_map(|(name, group)| group.stand_ins.iter().map(move |&id| (id, Some(name))));
         let mut room = Vec::new();
         for (node, group) in real.chain(planned) {
             for &(_, count) in self.demand.claims_on(node).iter().filter(|(held, _)| *held == class) {
@@ -266,7 +268,7 @@ impl Engine {
             let (_, short) = self.ledger.overruns(group, 1, quota.audit).into_iter().find(|(row, _)| *row == limit)?;
             Some((group.clone(), short))
         };
-        self.fleet.groups().filter(|(_, state)| !state.unborn).filter_map(|(name, _)| stopped(name)).collect()
+        self.fleet.listed_groups().filter_map(|(name, _)| stopped(name)).collect()
     }
 
     /// With its status, once it has one.

@@ -61,7 +61,7 @@ impl Engine {
         priority: Option<usize>,
         nodes: u32,
     ) -> BTreeMap<Name, u32> {
-        let members = self.fleet.groups().filter(|(_, group)| counts_toward(&group.rank, class, priority));
+        let members = self.fleet.groups_in_use().filter(|(_, group)| counts_toward(&group.rank, class, priority));
         let mut short = nodes.saturating_sub(members.map(|(name, _)| self.running_size(name)).sum());
         let mut offers = if short > 0 { self.supply(now).offers() } else { Vec::new() };
         offers.retain(|offer| {

@@ -61,6 +61,10 @@ impl Readings {
         self.surveyed.is_none() || self.survey_wanted.max(self.survey_running) == Some(Urgency::BeforeDeciding)
     }
 
+    pub fn is_surveying(&self) -> bool {
+        self.survey_running.is_some()
+    }
+
     pub fn has_surveyed(&self) -> bool {
         self.surveyed.is_some()
     }
@@ -87,9 +91,9 @@ impl Readings {
         self.request = Request::None;
         self.listed_once |= error.is_none();
         self.listing_error = error;
-        self.sizes_wanted.extend(fleet.listed_groups().cloned());
+        self.sizes_wanted.extend(fleet.listed_groups().map(|(name, _)| name.clone()));
         // A group that is listed for the first time may have machines that count against a limit.
-        if fleet.groups().any(|(_, group)| !group.is_read() && group.unreadable.is_none()) {
+        if fleet.groups_in_use().any(|(_, group)| !group.is_read() && group.unreadable.is_none()) {
             self.survey_running = self.survey_running.and(Some(Urgency::BeforeDeciding));
         }
     }

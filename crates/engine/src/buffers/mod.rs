@@ -132,7 +132,9 @@ impl Buffers {
     }
 
     fn revisit_if(&mut self, now: Time, namespace: &Name, concerns: impl Fn(&Tracked) -> bool) {
-        if in_namespace(&self.tracked, namespace).any(|(_, tracked)| concerns(tracked)) {
+        if self.stale.contains(namespace)
+            || in_namespace(&self.tracked, namespace).any(|(_, tracked)| concerns(tracked))
+        {
             self.revisit(now, namespace);
         }
     }

@@ -1,6 +1,6 @@
 //! One pass over all buffers: targets, room, making way for pods, purchase, and status.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,8 +10,7 @@ use super::seating::Party;
 use super::status::Shortages;
 use super::target::Context;
 use super::yielding::Concession;
-use super::{Lot, PASS_AFTER, reference};
-use crate::cluster::NodeId;
+use super::{Buffers, PASS_AFTER, reference};
 use crate::purchase::{Purchase, Supply};
 use crate::readings::Urgency;
 use crate::scale_up::Baskets;
@@ -19,6 +18,15 @@ use crate::{Engine, Hold, WaitReason};
 
 /// The pause after a pass, for each buffer and seat in it. It keeps passes to a small share of one core.
 const PAUSE_PER_ITEM: Duration = Duration::from_micros(20);
+
+impl Buffers {
+    /// The last reason of each lot that is short, if all have one and nothing has changed that a purchase depends on.
+    fn standing_shortages(&self, party: &Party) -> Option<Shortages> {
+        party.short().next().filter(|_| !self.supply_changed)?;
+        let known: Shortages = self.iter().filter_map(|it| Some((it.lot()?.0, it.tally.shortage.clone()?))).collect();
+        party.short().map(|lot| Some((lot, known.get(&lot)?.clone()))).collect()
+    }
+}
 
 impl Engine {
     /// Pods that are being gathered for a decision come first.
@@ -87,15 +95,10 @@ impl Engine {
         baskets: &mut Baskets,
         shortages: &mut Shortages,
     ) {
-        let known = |lot: Lot| {
-            self.buffers.iter().find(|it| it.lot().is_some_and(|(own, _)| own == lot))?.tally.shortage.clone()
-        };
         if let Some(hold) = hold {
             return shortages.extend(party.short().map(|lot| (lot, Arc::new(WaitReason::Held(hold.clone())))));
         }
-        if !self.buffers.supply_changed
-            && let Some(unchanged) = party.short().map(|lot| Some((lot, known(lot)?))).collect::<Option<Vec<_>>>()
-        {
+        if let Some(unchanged) = self.buffers.standing_shortages(party) {
             return shortages.extend(unchanged);
         }
         let before: Vec<_> = party.short().map(|lot| (lot, party.demand.unserved(lot.class))).collect();
@@ -106,7 +109,8 @@ impl Engine {
         let run = self.cold_start_time();
         self.buffers.bought.retain(|_, (at, _)| now < *at + run);
         let coming = before.iter().filter_map(|(lot, _)| Some((lot.class, self.buffers.bought.get(lot)?.1))).collect();
-        let offers = Supply { for_standby: party.standby, ..self.supply(now) }.offers();
+        let offers = Supply { for_standby: party.standby, ..self.supply(now) }
+            .offers_for(&self.snapshot.cluster, before.iter().map(|(lot, _)| lot.class));
         let allowance = self.ledger.allowance(offers.iter().map(|offer| &offer.group));
         let (settings, apart) = (&self.settings.purchase, party.standby);
         let purchase = Purchase { settings, offers, allowance, coming: &coming, selective: true, apart };
@@ -139,11 +143,15 @@ impl Engine {
             self.readings.want_survey(Urgency::BeforeDeciding);
             return self.buffers.call_pass(now);
         }
+        let mut seats: Vec<_> = self.buffers.seats.iter().collect();
+        seats.sort_by_key(|seat| seat.node);
         for basket in baskets.values_mut() {
-            let (nodes, mut units): (BTreeSet<NodeId>, BTreeMap<_, u32>) =
-                (basket.nodes.drain(..).collect(), BTreeMap::new());
-            for seat in self.buffers.seats.iter().filter(|seat| nodes.contains(&seat.node)) {
-                *units.entry(&seat.buffer).or_default() += seat.count;
+            let mut units = BTreeMap::<_, u32>::new();
+            for node in basket.nodes.drain(..) {
+                let from = &seats[seats.partition_point(|seat| seat.node < node)..];
+                for seat in from.iter().take_while(|seat| seat.node == node) {
+                    *units.entry(&seat.buffer).or_default() += seat.count;
+                }
             }
             basket.units =
                 units.into_iter().map(|(key, units)| (reference(&self.buffers.tracked[key].buffer), units)).collect();

@@ -8,7 +8,7 @@ use plimsoll_model::{Key, Name, Time};
 
 use super::{Buffers, Lot};
 use crate::Engine;
-use crate::cluster::{ClassId, Cluster, NodeId, Tier};
+use crate::cluster::{ClassId, Cluster, Lineup, NodeId, Tier};
 use crate::demand::Demand;
 use crate::fleet::{NodeState, Phase};
 use crate::pack::worth;
@@ -78,9 +78,8 @@ impl Party {
     }
 
     fn sit_on(&mut self, cluster: &mut Cluster, nodes: &[NodeId]) {
-        for &class in &self.classes {
-            self.demand.claim_on(cluster, class, nodes.iter().map(|&node| (node, u32::MAX)));
-        }
+        let mut lineup = Lineup::new(cluster, nodes);
+        self.classes.iter().for_each(|&class| self.demand.claim_along(cluster, class, &mut lineup));
     }
 
     fn return_to(&mut self, cluster: &mut Cluster, nodes: &[NodeId]) {
@@ -229,7 +228,7 @@ impl Engine {
     /// Nodes that could be suspended and that no pod has used, those that exist first.
     fn fresh_nodes(&self, now: Time) -> Vec<NodeId> {
         let (mut present, mut planned) = (Vec::new(), Vec::new());
-        for (_, group) in self.fleet.groups().filter(|(_, group)| group.size() + group.awaited() > 0) {
+        for (_, group) in self.fleet.groups_in_use().filter(|(_, group)| group.size() + group.awaited() > 0) {
             if group.suspend_bar().is_some() {
                 continue;
             }

@@ -88,7 +88,8 @@ impl Engine {
             let holds = |offer: usize| {
                 offers[offer].template.room.copies_of(&cluster.class(class).shape.requests).min(most).clamp(1, pods)
             };
-            let fits = (0..offers.len()).filter(|&offer| fitting[&class].contains(&offers[offer].group));
+            let fits =
+                fitting[&class].iter().filter_map(|group| offers.binary_search_by(|it| it.group.cmp(group)).ok());
             let nodes = |offer| i64::from(pods.div_ceil(holds(offer)).min(hopeful.affordable(offer)));
             let options: Vec<_> = fits.map(|offer| (offer, nodes(offer))).filter(|&(_, nodes)| nodes > 0).collect();
             // A group that is backed off is tried again. If buffers took its share meanwhile, they would lose it each time.
@@ -140,7 +141,7 @@ impl Engine {
             }
         }
         let seated = BTreeSet::from_iter(seated);
-        for (name, group) in self.fleet.groups().filter(|_| self.settings.removal.enabled) {
+        for (name, group) in self.fleet.groups_in_use().filter(|_| self.settings.removal.enabled) {
             let planned = group.stand_ins.iter().filter(|node| seated.contains(node));
             holdings.extend(planned.map(|_| Holding { node: None, charges: self.ledger.charges_of_group(name) }));
         }

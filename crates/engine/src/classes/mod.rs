@@ -1,5 +1,6 @@
 //! ComputeClasses: where each group stands in one, and which groups a pod may have bought for it.
 
+mod audience;
 mod matching;
 mod niche;
 mod status;
@@ -11,6 +12,7 @@ use plimsoll_model::well_known::COMPUTE_CLASS;
 use plimsoll_model::{ClassSpec, ComputeClass, Group, Name, NodeTemplate, Placement};
 use rustc_hash::FxHashSet;
 
+pub(crate) use self::audience::Audience;
 pub(crate) use self::matching::Pool;
 pub(crate) use self::niche::Niche;
 pub(crate) use self::status::Statuses;

@@ -73,8 +73,8 @@ impl Niche {
         let anything = Priority::default();
         let Some(class) = &self.class else {
             let spot = self.spot.then_some(Priority { spot: Some(true), ..Priority::default() });
-            let rules = spot.iter().chain([&anything]);
-            return rules.flat_map(|rule| self.recipes_for(rule, menu, &Recipe::default())).collect();
+            let (rules, base) = (spot.iter().chain([&anything]), Recipe::default());
+            return rules.flat_map(|rule| self.recipes_for(rule, menu, &base)).collect();
         };
         let Some(spec) = classes.spec(class).filter(|spec| spec.auto_creation && spec.creation_barred_by.is_none())
         else {
@@ -86,13 +86,10 @@ impl Niche {
 
     /// Whether the priority could lead to a group, for some pod.
     pub fn can_create(rule: &Priority, menu: &Menu) -> bool {
-        !Self::default().recipes_for(rule, menu, &Recipe::default()).is_empty()
+        Self::default().recipes_for(rule, menu, &Recipe::default()).next().is_some()
     }
 
-    fn recipes_for(&self, rule: &Priority, menu: &Menu, base: &Recipe) -> Vec<Recipe> {
-        if !rule.nodepools.is_empty() || rule.creation_barred_by.is_some() {
-            return Vec::new();
-        }
+    fn recipes_for(&self, rule: &Priority, menu: &Menu, base: &Recipe) -> impl Iterator<Item = Recipe> {
         let own = self.separations.iter().filter(|taint| !is_system(&taint.key));
         let labels: Labels = own.map(|taint| (taint.key.clone(), taint.value.clone())).collect();
         let base = Recipe {
@@ -102,33 +99,26 @@ impl Niche {
             taints: [&base.taints[..], &rule.taints].concat(),
             ..Recipe::default()
         };
+        let creates = rule.nodepools.is_empty() && rule.creation_barred_by.is_none();
+        menu.catalog.machine_types.iter().filter(move |_| creates).flat_map(move |(name, machine)| {
+            let with = |gpu| Recipe { machine_type: name.clone(), gpu, ..base.clone() };
+            let options = self.gpu_options(rule, menu, name, machine).into_iter();
+            options.filter_map(|gpu| self.in_each_zone(rule, menu, with(gpu))).flatten().collect::<Vec<_>>()
+        })
+    }
+
+    /// `None` if such a machine does not meet the priority.
+    fn in_each_zone(&self, rule: &Priority, menu: &Menu, mut recipe: Recipe) -> Option<Vec<Recipe>> {
         let zones = || menu.zones.iter().filter(|zone| rule.zones.is_empty() || rule.zones.contains(zone));
-        let mut recipes = Vec::new();
-        for (name, machine) in &menu.catalog.machine_types {
-            for gpu in self.gpu_options(rule, menu, name, machine) {
-                let in_zone = |zone: &Name| Recipe {
-                    machine_type: name.clone(),
-                    zone: zone.clone(),
-                    gpu: gpu.clone(),
-                    ..base.clone()
-                };
-                let Some(sample) =
-                    zones().next().and_then(|zone| in_zone(zone).node_group().resolve(&menu.catalog).ok())
-                else {
-                    continue;
-                };
-                let Some(node) = sample.template.filter(|node| matching::matches(rule, &sample.name, node)) else {
-                    continue;
-                };
-                let fitting = self.separations.iter().filter(|taint| node.labels.get(&taint.key) == Some(&taint.value));
-                let mut taints: Vec<_> = base.taints.iter().chain(fitting).cloned().collect();
-                taints.extend((self.tolerates_gpu_taint && node.capacity.gpus() > 0).then(gpu_taint));
-                taints.sort();
-                taints.dedup();
-                recipes.extend(zones().map(|zone| Recipe { taints: taints.clone(), ..in_zone(zone) }));
-            }
-        }
-        recipes
+        recipe.zone = zones().next()?.clone();
+        let sample = recipe.node_group().resolve(&menu.catalog).ok()?;
+        let node = sample.template.filter(|node| matching::matches(rule, &sample.name, node))?;
+        let fitting = self.separations.iter().filter(|taint| node.labels.get(&taint.key) == Some(&taint.value));
+        recipe.taints.extend(fitting.cloned());
+        recipe.taints.extend((self.tolerates_gpu_taint && node.capacity.gpus() > 0).then(gpu_taint));
+        recipe.taints.sort();
+        recipe.taints.dedup();
+        Some(zones().map(|zone| Recipe { zone: zone.clone(), ..recipe.clone() }).collect())
     }
 
     /// What to attach to the machine type, for each way that it is of use.

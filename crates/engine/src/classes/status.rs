@@ -8,9 +8,9 @@ use plimsoll_model::{
     ResourceInfo, Resources, Time,
 };
 
-use super::Niche;
+use super::{Niche, matching};
 use crate::book::Backoff;
-use crate::fleet::GroupState;
+use crate::fleet::{Fleet, GroupState};
 use crate::purchase::Supply;
 use crate::reason::joined;
 use crate::{Action, ClassBar};
@@ -54,7 +54,10 @@ impl Statuses {
         let (fleet, failures) = (supply.fleet, supply.failures());
         self.reported.retain(|name, (uid, _)| fleet.classes().get(name).is_some_and(|class| class.uid == *uid));
         let mut members = BTreeMap::<&Name, Vec<Member<'_>>>::new();
-        for (name, group) in fleet.groups() {
+        // A group that could merely be created adds nothing to a status, unless it shares in a failure.
+        let backed_off = supply.orders.failures(supply.now).any(|(_, backoff)| supply.now < backoff.until);
+        let groups: Vec<_> = if backed_off { fleet.groups().collect() } else { fleet.groups_in_use().collect() };
+        for (name, group) in groups {
             let Some(class) = &group.rank.class else { continue };
             let backoff = failures.of(name, group).filter(|backoff| supply.now < backoff.until);
             let sizes = [fleet.registered(group), supply.ledger.size_of(name)];
@@ -63,7 +66,7 @@ impl Statuses {
         for class in fleet.classes().iter() {
             let last = self.last(&class.name);
             let members: Vec<_> = members.get(&class.name).into_iter().flatten().collect();
-            let status = status(supply.now, class, &members, fleet.menu(), last);
+            let status = status(supply.now, class, &members, fleet, last);
             if last != Some(&status) {
                 out.push(Action::ClassStatus { name: class.name.clone(), status: status.clone() });
                 self.reported.insert(class.name.clone(), (class.uid.clone(), status));
@@ -76,7 +79,7 @@ fn status(
     now: Time,
     class: &ComputeClass,
     members: &[&Member<'_>],
-    menu: Option<&Menu>,
+    fleet: &Fleet,
     last: Option<&ClassStatus>,
 ) -> ClassStatus {
     let date = |findings: Vec<Finding>, last: Option<&[Condition]>| {
@@ -105,8 +108,9 @@ fn status(
                 .collect();
             let identifier = index.map_or(LAST_RESORT.to_owned(), |index| index.to_string());
             let rule = index.map(|index| &spec.priorities[index]);
-            let fault =
-                rule.and_then(|rule| rule_fault(spec, rule, members, own.iter().any(|m| !m.group.unborn), menu));
+            let fault = rule.and_then(|rule| {
+                rule_fault(&class.name, spec, rule, members, own.iter().any(|m| !m.group.unborn), fleet)
+            });
             broken.extend(
                 fault.as_ref().map(|(_, _, reason, message)| (*reason, format!("priorities[{identifier}]: {message}"))),
             );
@@ -120,7 +124,7 @@ fn status(
         faults.extend(broken.first().map(|&(reason, _)| {
             ("RuleMisconfigured", true, reason, some_of(broken.iter().map(|(_, text)| text), "; "))
         }));
-        faults.extend(class_fault(spec, members, menu));
+        faults.extend(class_fault(spec, members, fleet.menu()));
         let misfits = |bar| members.iter().filter(move |m| m.group.rank.bar == Some(bar)).map(|m| &m.group.spec.name);
         let never = |reason, bar: ClassBar| {
             misfits(bar).next().map(|_| {
@@ -182,11 +186,12 @@ fn class_fault(spec: &ClassSpec, members: &[&Member<'_>], menu: Option<&Menu>) -
 }
 
 fn rule_fault(
+    class: &Name,
     spec: &ClassSpec,
     rule: &Priority,
     members: &[&Member<'_>],
     has_group: bool,
-    menu: Option<&Menu>,
+    fleet: &Fleet,
 ) -> Option<Finding> {
     let missing = rule.nodepools.iter().find(|name| members.iter().all(|member| member.group.spec.name != **name));
     if let Some(name) = missing {
@@ -197,7 +202,7 @@ fn rule_fault(
             format!("no group {name} has this class's label"),
         ));
     }
-    let menu = menu.filter(|_| spec.auto_creation && !has_group && rule.nodepools.is_empty())?;
+    let menu = fleet.menu().filter(|_| spec.auto_creation && !has_group && rule.nodepools.is_empty())?;
     let types = &menu.catalog.machine_types;
     let has_family = |family: &Name| types.iter().any(|(name, machine)| machine.family(name) == family);
     let (reason, message) = match (&rule.creation_barred_by, &rule.machine_type, &rule.machine_family) {
@@ -214,9 +219,7 @@ fn rule_fault(
             "LocationNotEnabledForAutoprovisioning",
             format!("groups can be created only in {}", joined(&menu.zones, ", ")),
         ),
-        _ if members.iter().any(|member| member.group.unborn && member.meets(rule))
-            || Niche::can_create(rule, menu) =>
-        {
+        _ if Niche::can_create(rule, menu) || is_on_offer(class, rule, fleet) => {
             return None;
         }
         _ => ("NoSuitableMachineExists", "no machine type meets it".to_owned()),
@@ -224,14 +227,10 @@ fn rule_fault(
     Some(("RuleMisconfigured", true, reason, message))
 }
 
-impl Member<'_> {
-    fn meets(&self, rule: &Priority) -> bool {
-        self.group
-            .spec
-            .template
-            .as_ref()
-            .is_some_and(|node| super::matching::matches(rule, &self.group.spec.name, node))
-    }
+/// Whether some pod has led to a group that could be created for the priority.
+fn is_on_offer(class: &Name, rule: &Priority, fleet: &Fleet) -> bool {
+    let mut unborn = fleet.groups().filter(|(_, group)| group.unborn && group.rank.class.as_ref() == Some(class));
+    unborn.any(|(name, group)| group.spec.template.as_ref().is_some_and(|node| matching::matches(rule, name, node)))
 }
 
 fn provisioning(members: &[&Member<'_>]) -> impl Iterator<Item = Finding> {

@@ -1,9 +1,12 @@
 //! Hands each observation to the phases that it concerns. Nothing is decided here.
 
-use plimsoll_model::{Admission, CloudError, GroupSize, Key, Kind, MachineState, Name, Object, Role, Time, UnitSource};
+use plimsoll_model::{
+    Admission, CloudError, GroupSize, Key, Kind, MachineState, Name, Object, OrderOutcome, Role, Time, UnitSource,
+};
 
 use super::Engine;
 use crate::cluster::PodChange;
+use crate::fleet::Fleet;
 use crate::readings::Urgency;
 use crate::{Action, Notice, Observation, Pause, WATCHED};
 
@@ -70,8 +73,10 @@ impl Engine {
                     self.readings.want_survey(Urgency::Routine);
                 }
                 self.readings.want_sizes(group.cloned());
+                // An order that is simply accepted frees nothing. Only pods that wait for a probe have cause to hurry.
+                let is_news = outcome != OrderOutcome::Accepted || self.orders.failures(now).next().is_some();
                 self.orders.answer(now, id, outcome, &mut self.out);
-                if self.demand.agenda.has_parked() {
+                if is_news && self.demand.agenda.has_parked() {
                     self.demand.agenda.retry_at_once(now);
                 }
             }
@@ -81,16 +86,21 @@ impl Engine {
     fn sizes_read(&mut self, now: Time, sizes: Vec<(Name, Result<GroupSize, CloudError>)>) {
         let (began, listed) = (self.readings.sizes_read(), self.readings.is_listing_current());
         for (group, size) in sizes {
-            let size = self.fleet.set_size(now, &group, size, listed, &mut self.orders, &mut self.out);
-            let Some(size) = size else { continue };
+            let soundness = |fleet: &Fleet| fleet.find_group(&group).map(|it| (it.is_read(), it.unreadable.is_some()));
+            let before = soundness(&self.fleet);
+            let read = self.fleet.set_size(now, &group, size, listed, &mut self.orders, &mut self.out);
+            let Some((size, changed)) = read else { continue };
             self.orders.settle(now, &group, size, began, &mut self.out);
             let fleet = &self.fleet;
             let is = |machine: &Name, state| fleet.machine_state(&group, machine) == Some(&state);
-            self.orders.suspensions.settle(&group, began.0, |machine| is(machine, MachineState::Running));
-            self.orders.resumes.settle(&group, began.0, |machine| is(machine, MachineState::Suspended));
-            let machines = fleet.find_group(&group).filter(|_| !self.standby.is_empty()).map(|it| it.machines.keys());
-            machines.into_iter().flatten().filter_map(|id| fleet.node_of(id)).for_each(|node| self.standby.touch(node));
-            if self.orders.deletions.settle(&group, began.0, |machine| fleet.is_alive(machine)) {
+            let suspended = self.orders.suspensions.settle(&group, began.0, |id| is(id, MachineState::Running));
+            let resumed = self.orders.resumes.settle(&group, began.0, |id| is(id, MachineState::Suspended));
+            // A survey may have changed the group itself, which concerns all its standby nodes.
+            let whole = !self.standby.is_empty() && (self.readings.is_surveying() || soundness(fleet) != before);
+            let all = fleet.find_group(&group).filter(|_| whole).into_iter().flat_map(|it| it.machines.keys());
+            let machines = suspended.iter().chain(resumed).flat_map(|call| &call.machines).chain(&changed).chain(all);
+            machines.filter_map(|id| fleet.node_of(id)).for_each(|node| self.standby.touch(node));
+            if self.orders.deletions.settle(&group, began.0, |id| fleet.is_alive(id)).iter().any(|call| call.whole) {
                 self.readings.want_survey(Urgency::BeforeDeciding);
                 self.retry(now);
             }

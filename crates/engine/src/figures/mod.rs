@@ -117,7 +117,7 @@ impl Engine {
             return None;
         }
         let pause = self.pause();
-        let groups = self.fleet.groups().filter(|(_, state)| !state.unborn);
+        let groups = self.fleet.listed_groups();
         let mut figures = Figures {
             buying_hold: self.hold.clone().or(pause.buying.then_some(Hold::Paused)),
             removal_hold: self.hold.clone().or_else(|| self.removal_hold()),

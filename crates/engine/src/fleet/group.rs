@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use plimsoll_model::{
-    CloudError, Group, GroupOptions, GroupSize, MachineState, Name, NodeTemplate, Recipe, SuspendBar, Time,
+    CloudError, Group, GroupOptions, GroupSize, Machine, MachineState, Name, NodeTemplate, Recipe, SuspendBar, Time,
 };
 
 use super::template::{Learned, Template};
@@ -39,6 +39,8 @@ pub(crate) struct GroupState {
     pub(super) unlisted: Option<Time>,
     pub target: u32,
     pub machines: BTreeMap<Name, MachineRecord>,
+    /// How many of them are not being deleted.
+    pub(super) live: u32,
     /// When the target last rose further above the machines that have names.
     pub(super) unfilled_since: Time,
     pub unreadable: Option<CloudError>,
@@ -88,12 +90,8 @@ pub(crate) struct Dead {
 }
 
 impl GroupState {
-    fn live(&self) -> u32 {
-        self.machines.values().filter(|machine| machine.state != MachineState::Deleting).count() as u32
-    }
-
     pub(super) fn deleting(&self) -> u32 {
-        self.machines.len() as u32 - self.live()
+        self.machines.len() as u32 - self.live
     }
 
     /// Whether the machine is in the group and not being deleted.
@@ -107,7 +105,7 @@ impl GroupState {
 
     /// By the last reading, without orders.
     pub fn size(&self) -> u32 {
-        self.target.max(self.live())
+        self.target.max(self.live)
     }
 
     /// The machines that should still become ready nodes.
@@ -117,23 +115,32 @@ impl GroupState {
 
     /// The part of the target that the cloud has no machines for.
     pub fn unfilled(&self) -> u32 {
-        self.target.saturating_sub(self.live())
+        self.target.saturating_sub(self.live)
     }
 
     /// New machines count as first seen at `since`. Returns the machines that came, went or changed state.
     pub(super) fn read(&mut self, size: GroupSize, since: Time) -> Vec<Name> {
         let unfilled = self.unfilled();
-        let mut before = std::mem::take(&mut self.machines);
-        let mut changed = Vec::new();
-        for machine in size.machines {
-            let known = before.remove(&machine.id);
-            if known.as_ref().is_none_or(|known| known.state != machine.state) {
-                changed.push(machine.id.clone());
+        let mut listed = size.machines;
+        listed.sort_by(|one, other| one.id.cmp(&other.id));
+        listed.dedup_by(|one, other| one.id == other.id);
+        // Both are in order, so one walk finds the few that differ.
+        let mut known = self.machines.iter_mut().peekable();
+        let (mut changed, mut new, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+        for Machine { id, state } in listed {
+            gone.extend(std::iter::from_fn(|| known.next_if(|(other, _)| **other < id)).map(|(id, _)| id.clone()));
+            match known.next_if(|(other, _)| **other == id) {
+                Some((_, record)) if record.state == state => continue,
+                Some((_, record)) => record.state = state,
+                None => new.push((id.clone(), MachineRecord { state, since, joined: false })),
             }
-            let (since, joined) = known.map_or((since, false), |known| (known.since, known.joined));
-            self.machines.insert(machine.id, MachineRecord { state: machine.state, since, joined });
+            changed.push(id);
         }
-        changed.extend(before.into_keys());
+        gone.extend(known.map(|(id, _)| id.clone()));
+        gone.iter().for_each(|id| drop(self.machines.remove(id)));
+        self.machines.extend(new);
+        changed.append(&mut gone);
+        self.live = self.machines.values().filter(|machine| machine.state != MachineState::Deleting).count() as u32;
         self.target = size.target;
         if self.unfilled() > unfilled {
             self.unfilled_since = since;

@@ -38,7 +38,9 @@ pub(crate) struct Fleet {
     priorities: GroupPriorities,
     nursery: Nursery,
     nodes: BTreeMap<Name, NodeState>,
-    groups: BTreeMap<Name, GroupState>,
+    groups: BTreeMap<Name, Box<GroupState>>,
+    /// All but those that could merely be created, which can be a hundred times as many.
+    in_use: BTreeSet<Name>,
     /// By machine id.
     node_of: FxHashMap<Name, Name>,
     group_of: FxHashMap<Name, Name>,
@@ -134,15 +136,14 @@ impl Fleet {
 
     pub fn set_groups(&mut self, now: Time, listed: Vec<Group>) {
         let names: BTreeSet<_> = listed.iter().map(|group| group.name.clone()).collect();
-        for (name, group) in self
-            .groups
-            .iter_mut()
-            .filter(|(name, group)| group.unlisted.is_none() && !group.unborn && !names.contains(*name))
-        {
-            group.unlisted = Some(now);
-            self.stale_groups.insert(name.clone());
-            self.supply_changed = true;
+        for name in self.in_use.difference(&names) {
+            if let Some(group) = self.groups.get_mut(name).filter(|group| group.unlisted.is_none() && !group.unborn) {
+                group.unlisted = Some(now);
+                self.stale_groups.insert(name.clone());
+                self.supply_changed = true;
+            }
         }
+        self.in_use.extend(names);
         for spec in listed {
             let group = self.groups.entry(spec.name.clone()).or_default();
             let born = std::mem::take(&mut group.unborn);
@@ -163,7 +164,7 @@ impl Fleet {
         }
     }
 
-    /// Returns the group's size if it was read.
+    /// If it was read, returns the group's size and the machines that came, went or changed state.
     pub fn set_size(
         &mut self,
         now: Time,
@@ -172,10 +173,10 @@ impl Fleet {
         is_listing_current: bool,
         orders: &mut Orders,
         out: &mut Vec<Action>,
-    ) -> Option<u32> {
+    ) -> Option<(u32, Vec<Name>)> {
         // A group that is gone has nothing left to land in. One that has only not been listed yet is read again.
         let Some(group) = self.groups.get_mut(name) else {
-            return (is_listing_current || size.is_ok_and(|size| size == GroupSize::default())).then_some(0);
+            return (is_listing_current || size.is_ok_and(|size| size == GroupSize::default())).then(Default::default);
         };
         self.stale_groups.insert(name.clone());
         if !group.ever_read && size.is_ok() == group.unreadable.is_some() {
@@ -195,9 +196,10 @@ impl Fleet {
         };
         self.unreadable.remove(name);
         let remembered = orders.record(name).and_then(|record| record.awaiting_since).filter(|_| !group.ever_read);
-        for id in group.read(size, remembered.unwrap_or(now)) {
-            match group.machines.get(&id).map(|machine| &machine.state) {
-                None => drop(self.group_of.remove(&id)),
+        let changed = group.read(size, remembered.unwrap_or(now));
+        for id in &changed {
+            match group.machines.get(id).map(|machine| &machine.state) {
+                None => drop(self.group_of.remove(id)),
                 Some(state) => {
                     self.group_of.insert(id.clone(), name.clone());
                     if let MachineState::Failed(error) = state
@@ -207,9 +209,9 @@ impl Fleet {
                     }
                 }
             }
-            self.stale_nodes.extend(self.node_of.get(&id).cloned());
+            self.stale_nodes.extend(self.node_of.get(id).cloned());
         }
-        Some(group.size())
+        Some((group.size(), changed))
     }
 
     /// Another leader may have bought since these sizes were read.
@@ -223,15 +225,26 @@ impl Fleet {
     }
 
     pub fn groups(&self) -> impl Iterator<Item = (&Name, &GroupState)> {
-        self.groups.iter().filter(|(_, group)| group.unlisted.is_none())
+        self.groups.iter().map(|(name, group)| (name, &**group)).filter(|(_, group)| group.unlisted.is_none())
+    }
+
+    /// Those that exist, or that have machines planned or on order.
+    pub fn groups_in_use(&self) -> impl Iterator<Item = (&Name, &GroupState)> {
+        self.in_use.iter().map(|name| (name, self.group(name))).filter(|(_, group)| group.unlisted.is_none())
     }
 
     pub fn group(&self, name: &str) -> &GroupState {
         &self.groups[name]
     }
 
+    /// One of [`Self::groups`].
+    pub fn named(&self, name: &str) -> Option<(&Name, &GroupState)> {
+        let (name, group) = self.groups.get_key_value(name)?;
+        group.unlisted.is_none().then_some((name, group))
+    }
+
     pub fn find_group(&self, name: &str) -> Option<&GroupState> {
-        self.groups.get(name)
+        self.groups.get(name).map(Box::as_ref)
     }
 
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = &NodeState> {
@@ -244,7 +257,7 @@ impl Fleet {
 
     /// The node's group, if the provider still lists it.
     pub fn group_of(&self, state: &NodeState) -> Option<&GroupState> {
-        self.groups.get(state.group.as_ref()?).filter(|group| group.unlisted.is_none())
+        self.find_group(state.group.as_ref()?).filter(|group| group.unlisted.is_none())
     }
 
     pub fn node_of(&self, machine: &str) -> Option<&Name> {
@@ -280,7 +293,7 @@ impl Fleet {
 
     /// How many machines of each group have lost their Node, or are being deleted without one.
     pub fn vanishing(&self) -> impl Iterator<Item = (&Name, u32)> {
-        self.groups().map(|(name, group)| (name, group.vanishing)).filter(|&(_, machines)| machines > 0)
+        self.groups_in_use().map(|(name, group)| (name, group.vanishing)).filter(|&(_, machines)| machines > 0)
     }
 
     pub fn note_use(&mut self, node: &Name) {
@@ -333,8 +346,8 @@ impl Fleet {
         }
     }
 
-    pub fn listed_groups(&self) -> impl Iterator<Item = &Name> {
-        self.groups().filter(|(_, group)| !group.unborn).map(|(name, _)| name)
+    pub fn listed_groups(&self) -> impl Iterator<Item = (&Name, &GroupState)> {
+        self.groups_in_use().filter(|(_, group)| !group.unborn)
     }
 
     /// The groups that could not be read, and those that are changing if asked for.
@@ -356,6 +369,7 @@ impl Fleet {
 
     pub fn stand_ins_mut(&mut self, group: &Name) -> &mut std::collections::VecDeque<NodeId> {
         self.stale_groups.insert(group.clone());
+        self.in_use.insert(group.clone());
         &mut self.groups.get_mut(group).expect("an offer is of a known group").stand_ins
     }
 

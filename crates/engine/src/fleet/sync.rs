@@ -314,6 +314,14 @@ impl Fleet {
             size: size + unseen,
             max_size: group.spec.max_size,
         };
+        if group.unborn
+            && account.size + account.unregistered == 0
+            && world.orders.expected_size(name, now - provision_time).is_none()
+        {
+            self.in_use.remove(name);
+        } else {
+            self.in_use.insert(name.clone());
+        }
         self.supply_changed |= world.ledger.set_group(name, keep.then_some(account));
         if is_read {
             world
@@ -368,6 +376,7 @@ impl Fleet {
     fn forget(&mut self, name: &Name, world: &mut World<'_>) {
         self.unreadable.remove(name);
         self.rumoured.remove(name);
+        self.in_use.remove(name);
         let Some(group) = self.groups.remove(name) else { return };
         // Deleting a group and creating it again must not wipe out its failures.
         let backoff = world.orders.backoff(name, world.now).filter(|_| group.spec.auto_created).cloned();

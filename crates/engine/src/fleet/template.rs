@@ -103,7 +103,10 @@ impl Template {
         let mut allocatable = node.allocatable.clone();
         learned.into_iter().for_each(|learned| allocatable.add(&learned.residents, -1));
         let class = NodeClass {
-            labels: node.labels.filtered(|key, _| key != HOSTNAME),
+            labels: match node.labels.get(HOSTNAME) {
+                Some(_) => node.labels.filtered(|key, _| key != HOSTNAME),
+                None => node.labels.clone(),
+            },
             taints: settings.lasting(&node.taints),
             cordoned: false,
             attach_limits: learned.and_then(|learned| learned.attach_limits.clone()),
@@ -111,11 +114,14 @@ impl Template {
         let mut template = Self {
             class,
             capacity: node.capacity.clone(),
+            room: allocatable.clone(),
             allocatable,
             daemons: Vec::new(),
             holds_all_daemons: true,
-            room: Resources::default(),
         };
+        if daemons.is_empty() {
+            return Some(template);
+        }
         let probe = template.spawn(cluster, 0);
         template.daemons =
             daemons.iter().filter(|daemon| start_daemon(cluster, daemon.class, probe)).cloned().collect();

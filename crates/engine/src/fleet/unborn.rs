@@ -111,11 +111,10 @@ impl Fleet {
     pub fn conceive(&mut self, recipe: Recipe) -> Name {
         let wanted = recipe.node_group();
         let name = wanted.metadata.name.clone();
-        let group = self.groups.entry(name.clone()).or_insert_with(|| GroupState {
-            unborn: true,
-            verified: true,
-            ..GroupState::default()
-        });
+        let group = self
+            .groups
+            .entry(name.clone())
+            .or_insert_with(|| Box::new(GroupState { unborn: true, verified: true, ..GroupState::default() }));
         if group.unborn {
             let resolved = self.nursery.menu.as_ref().and_then(|menu| wanted.resolve(&menu.catalog).ok());
             group.spec =

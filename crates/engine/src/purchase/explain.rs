@@ -7,7 +7,7 @@ use plimsoll_model::well_known::COMPUTE_CLASS;
 
 use super::Supply;
 use super::offers::Failures;
-use crate::classes::Access;
+use crate::classes::{Access, Audience};
 use crate::cluster::{ClassId, Cluster, Misfit, NodeId};
 use crate::fleet::{GroupState, Template};
 use crate::pack::worth;
@@ -35,22 +35,28 @@ impl Findings {
 impl Supply<'_> {
     pub fn explain(self, cluster: &mut Cluster, classes: &[ClassId]) -> Vec<WaitReason> {
         let accesses: Vec<_> = classes.iter().map(|&class| self.fleet.access(&cluster.class(class).shape)).collect();
+        let audience: Audience = accesses.iter().cloned().collect();
         let mut findings: Vec<_> = classes.iter().map(|_| Findings::default()).collect();
         let (uncountable, failures) = (self.ledger.uncountable(), self.failures());
         for (name, group) in self.fleet.groups().filter(|_| !classes.is_empty()) {
             let auto = group.spec.auto_created;
-            let mut askers = Vec::new();
-            for (index, access) in accesses.iter().enumerate().filter(|(_, access)| self.concerns(access, group)) {
-                match (&group.template, group.rank.reserved_for()) {
-                    (Some(_), _) if access.admits(name, &group.rank, auto) => askers.push(index),
-                    (None, _) => findings[index].obstacles.push((name.clone(), Obstacle::NoTemplate)),
-                    (_, Some(class)) if !auto => {
-                        findings[index].obstacles.push((name.clone(), Obstacle::Reserved(class.clone())));
-                    }
-                    _ => {}
+            let mut askers = Vec::<usize>::new();
+            let Some(template) = &group.template else {
+                findings.iter_mut().for_each(|found| found.obstacles.push((name.clone(), Obstacle::NoTemplate)));
+                continue;
+            };
+            // A pod that names a class is told nothing about groups outside it.
+            for (access, members) in audience.within(template.class.labels.get(COMPUTE_CLASS)) {
+                if access.admits(name, &group.rank, auto) {
+                    askers.extend(members);
+                } else if let Some(class) = group.rank.reserved_for().filter(|_| !auto) {
+                    let reserved = || (name.clone(), Obstacle::Reserved(class.clone()));
+                    members.iter().for_each(|&index| findings[index].obstacles.push(reserved()));
                 }
             }
-            let Some(template) = group.template.as_ref().filter(|_| !askers.is_empty()) else { continue };
+            if askers.is_empty() {
+                continue;
+            }
             let closed = self.obstacles(name, group, uncountable, &failures).into_iter();
             let closed: Vec<_> =
                 closed.map(|obstacle| (if auto { obstacle.phrases() } else { Vec::new() }, obstacle)).collect();
@@ -103,12 +109,6 @@ impl Supply<'_> {
             Some(obstacle @ Obstacle::CannotSuspend(_)) => vec![obstacle],
             closed => closed.into_iter().chain(limits).collect(),
         }
-    }
-
-    /// A pod that names a class is told nothing about groups outside it.
-    fn concerns(self, access: &Access, group: &GroupState) -> bool {
-        let label = group.template.as_ref().map(|template| template.class.labels.get(COMPUTE_CLASS));
-        access.class.is_none() || label.is_none_or(|label| label == access.class.as_ref())
     }
 
     fn conclude(self, obstacles: Vec<(Name, Obstacle)>, access: Access) -> WaitReason {

@@ -7,7 +7,8 @@ use plimsoll_model::{Name, Time};
 
 use crate::Obstacle;
 use crate::book::Backoff;
-use crate::classes::{Pool, Rank};
+use crate::classes::{Audience, Pool, Rank};
+use crate::cluster::{ClassId, Cluster};
 use crate::fleet::{Fleet, GroupState, Template};
 use crate::ledger::Ledger;
 use crate::orders::Orders;
@@ -38,6 +39,8 @@ impl Offer {
         (self.timeouts, self.rank.tier, self.rank.preference)
     }
 }
+
+type Named<'a> = (&'a Name, &'a GroupState);
 
 /// What is known of the groups at one moment.
 #[derive(Clone, Copy)]
@@ -80,22 +83,22 @@ impl<'a> Supply<'a> {
 
     /// Every group with a template, whether or not it can grow.
     pub fn catalog(self) -> Vec<Offer> {
-        self.offers_where(&self.failures(), |_, _| true)
+        self.offers_of(&self.failures(), self.fleet.groups())
     }
 
     /// Those of the catalog that the cloud has already.
     pub fn existing(self) -> Vec<Offer> {
-        self.offers_where(&self.failures(), |_, group| !group.unborn)
+        self.offers_of(&self.failures(), self.fleet.listed_groups())
     }
 
     pub fn catalog_of(self, groups: &BTreeSet<&Name>) -> Vec<Offer> {
-        self.offers_where(&self.failures(), |name, _| groups.contains(name))
+        self.offers_of(&self.failures(), groups.iter().filter_map(|name| self.fleet.named(name)))
     }
 
     /// Those of the groups that nothing but the limits keeps from growing.
     pub fn open_among(self, groups: &BTreeSet<&Name>) -> BTreeSet<&'a Name> {
         let (uncountable, failures) = (self.ledger.uncountable(), self.failures());
-        let named = self.fleet.groups().filter(|(name, _)| groups.contains(name));
+        let named = groups.iter().filter_map(|name| self.fleet.named(name));
         named
             .filter(|(name, group)| self.closed(name, group, uncountable, &failures).is_none())
             .map(|(name, _)| name)
@@ -104,15 +107,30 @@ impl<'a> Supply<'a> {
 
     /// The groups that nothing but the limits may keep from growing.
     pub fn offers(self) -> Vec<Offer> {
-        let (uncountable, failures) = (self.ledger.uncountable(), self.failures());
-        self.offers_where(&failures, |name, group| self.closed(name, group, uncountable, &failures).is_none())
+        self.open_offers(self.fleet.groups())
     }
 
-    fn offers_where(self, failures: &Failures<'a>, keep: impl Fn(&Name, &'a GroupState) -> bool) -> Vec<Offer> {
-        let known = || self.fleet.groups().filter_map(|(name, group)| Some((name, group, group.template.as_ref()?)));
+    /// Those of them that may be grown for some of those pods.
+    pub fn offers_for(self, cluster: &Cluster, classes: impl Iterator<Item = ClassId>) -> Vec<Offer> {
+        let audience: Audience = classes.map(|class| self.fleet.access(&cluster.class(class).shape)).collect();
+        self.open_offers(
+            self.fleet
+                .groups()
+                .filter(|(name, group)| audience.of_group(name, &group.rank, group.spec.auto_created).next().is_some()),
+        )
+    }
+
+    fn open_offers(self, groups: impl Iterator<Item = Named<'a>>) -> Vec<Offer> {
+        let (uncountable, failures) = (self.ledger.uncountable(), self.failures());
+        let open = groups.filter(|(name, group)| self.closed(name, group, uncountable, &failures).is_none());
+        self.offers_of(&failures, open)
+    }
+
+    fn offers_of(self, failures: &Failures<'a>, groups: impl Iterator<Item = Named<'a>>) -> Vec<Offer> {
+        let known = |(name, group): Named<'a>| Some((name, group, group.template.as_ref()?));
         // Groups without a price are put on the scale of those that have one.
         let rate = std::cell::LazyCell::new(|| {
-            let mut rates: Vec<_> = known()
+            let mut rates: Vec<_> = (self.fleet.groups().filter_map(known))
                 .filter_map(|(_, group, template)| Some(group.spec.price? / worth(&template.capacity)))
                 .collect();
             rates.sort_by(f64::total_cmp);
@@ -132,7 +150,7 @@ impl<'a> Supply<'a> {
                 auto_created: group.spec.auto_created,
             }
         };
-        known().filter(|(name, group, _)| keep(name, group)).map(offer).collect()
+        groups.filter_map(known).map(offer).collect()
     }
 
     pub(super) fn closed(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Ask, Purchase, lanes};
-use crate::classes::Access;
+use crate::classes::Audience;
 use crate::cluster::{ClassId, Cluster, Tag};
 use crate::demand::Demand;
 use crate::fleet::Fleet;
@@ -30,35 +30,47 @@ impl Purchase<'_> {
             has_fallback: false,
         };
         let mut asks: Vec<_> = classes.iter().map(ask).collect();
-        let accesses: Vec<_> = classes.iter().map(|&class| fleet.access(&cluster.class(class).shape)).collect();
+        let audience: Audience = classes.iter().map(|&class| fleet.access(&cluster.class(class).shape)).collect();
         let mut marks = vec![Vec::new(); self.offers.len()];
-        for index in (0..self.offers.len()).filter(|&index| !classes.is_empty() && self.allowance.affordable(index) > 0)
-        {
+        let mut order: Vec<_> = (0..self.offers.len())
+            .filter(|&index| !classes.is_empty() && self.allowance.affordable(index) > 0)
+            .collect();
+        order.sort_by_key(|&index| self.selective.then(|| self.offers[index].precedence()));
+        // For each ask, how far it has gone below its best precedence.
+        let (mut levels, mut askers) = (vec![0; asks.len()], Vec::new());
+        for index in order {
             let offer = &self.offers[index];
-            let admits =
-                |access: &Access| !self.selective || access.admits(&offer.group, &offer.rank, offer.auto_created);
-            // A node that is too small still counts as a domain of a spread.
-            let matters = |ask: &Ask| {
-                ask.wide.is_some() || offer.template.room.copies_of(&cluster.class(ask.class).shape.requests) > 0
-            };
-            let askers: Vec<_> =
-                asks.iter_mut().zip(&accesses).filter(|(ask, access)| matters(ask) && admits(access)).collect();
+            askers.clear();
+            if self.selective {
+                askers.extend(audience.of_group(&offer.group, &offer.rank, offer.auto_created));
+            } else {
+                askers.extend(0..asks.len());
+            }
+            // A node that is too small, or too low in precedence, still counts as a domain of a spread.
+            askers.retain(|&asker| {
+                let (ask, room) = (&asks[asker], &offer.template.room);
+                ask.wide.is_some()
+                    || (!ask.has_fallback && room.copies_of(&cluster.class(ask.class).shape.requests) > 0)
+            });
             if askers.is_empty() {
                 continue;
             }
             let probe = offer.template.spawn(cluster, 0);
             marks[index] = cluster.marks_on(probe);
-            for (ask, _) in askers {
-                ask.fits.extend(cluster.prospect(ask.class, probe).ok().map(|copies| (index, copies)));
+            for &asker in &askers {
+                let ask = &mut asks[asker];
                 ask.selects.extend((ask.wide.is_some() && cluster.is_spread_domain(ask.class, probe)).then_some(index));
+                let Ok(copies) = cluster.prospect(ask.class, probe) else { continue };
+                let is_lower = |&(last, _): &(usize, u32)| self.offers[last].precedence() < offer.precedence();
+                levels[asker] += usize::from(self.selective && ask.fits.last().is_some_and(is_lower));
+                ask.has_fallback = levels[asker] > fallbacks;
+                ask.fits.extend((!ask.has_fallback).then_some((index, copies)));
             }
             cluster.remove_node(probe);
         }
         for ask in asks.iter_mut().filter(|_| self.selective) {
-            let levels: BTreeSet<_> = ask.fits.iter().map(|&(offer, _)| self.offers[offer].precedence()).collect();
-            let too_low = levels.into_iter().nth(fallbacks + 1);
-            ask.fits.retain(|&(offer, _)| too_low.is_none_or(|too_low| self.offers[offer].precedence() < too_low));
-            ask.has_fallback = too_low.is_some();
+            ask.fits.sort_unstable();
+            ask.selects.sort_unstable();
             if let Some((key, _)) = ask.wide.as_ref().filter(|_| fallbacks > 0) {
                 // A fallback is only for the domains that have nothing better.
                 let place =

@@ -201,9 +201,10 @@ impl fmt::Display for WaitReason {
             Self::Groups(obstacles) if obstacles.is_empty() => f.write_str("there are no node groups"),
             Self::Groups(obstacles) => {
                 let mut counts = BTreeMap::<(bool, String), usize>::new();
-                for (_, obstacle) in obstacles {
+                for alike in obstacles.chunk_by(|one, next| one.1 == next.1) {
+                    let obstacle = &alike[0].1;
                     for phrase in obstacle.phrases() {
-                        *counts.entry((!obstacle.is_near_miss(), phrase)).or_default() += 1;
+                        *counts.entry((!obstacle.is_near_miss(), phrase)).or_default() += alike.len();
                     }
                 }
                 f.write_str(&joined(counts.iter().map(|((_, phrase), count)| format!("{count} {phrase}")), ", "))

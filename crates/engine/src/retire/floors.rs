@@ -69,7 +69,7 @@ impl Floors {
                 nodes(fleet.group(name)) + i64::from(fleet.on_standby(fleet.group(name))) - i64::from(least)
             }
             Floor::Class(class, priority) => {
-                let members = fleet.groups().filter(|(_, group)| counts_toward(&group.rank, class, *priority));
+                let members = fleet.groups_in_use().filter(|(_, group)| counts_toward(&group.rank, class, *priority));
                 members.map(|(_, group)| nodes(group)).sum::<i64>() - i64::from(least)
             }
         })

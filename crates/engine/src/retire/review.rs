@@ -151,7 +151,9 @@ impl Retirement {
     fn try_replaced(&mut self, engine: &mut Engine, review: &mut Review, nodes: &[Candidate]) -> BTreeSet<Name> {
         // The new nodes count toward a class's minimum, but only for the nodes that they replace.
         let mut hopeful = review.floors.clone();
-        for (_, group) in engine.fleet.groups().filter(|(_, group)| !nodes.is_empty() && !group.stand_ins.is_empty()) {
+        for (_, group) in
+            engine.fleet.groups_in_use().filter(|(_, group)| !nodes.is_empty() && !group.stand_ins.is_empty())
+        {
             hopeful.expect(&engine.fleet, group, group.stand_ins.len() as u32);
         }
         let mut allowed = Vec::new();
@@ -207,7 +209,7 @@ impl Retirement {
         let class =
             group.filter(|group| group.rank.tier > 0).and_then(|group| engine.fleet.classes().spec_of(&group.rank));
         let cloud_failed = engine.orders.failures(now).any(|(_, failure)| now.since(failure.failed_at) < RECENTLY);
-        let wasted = engine.fleet.groups().any(|(_, group)| !group.stand_ins.is_empty());
+        let wasted = engine.fleet.groups_in_use().any(|(_, group)| !group.stand_ins.is_empty());
         let soon = class.is_some_and(|class| class.migrates) && cloud_failed && !wasted;
         let longest = if soon { setbacks::LONGEST_FOR_MIGRATION } else { setbacks::LONGEST };
         self.keep(node, engine.orders.nodes.set_back(now, node, cause, longest));

@@ -78,7 +78,7 @@ impl Berths {
                 berth: (!berth.taken).then(|| (name.clone(), group.spec.name.clone())),
             });
         }
-        for (group, state) in engine.fleet.groups().filter(|(_, group)| group.awaited() > 0) {
+        for (group, state) in engine.fleet.groups_in_use().filter(|(_, group)| group.awaited() > 0) {
             for (node, ordered) in engine.fleet.arrivals(state, now) {
                 let name = engine.snapshot.cluster.node_name(node);
                 let berth = self.get(name).filter(|berth| !berth.taken).map(|_| (name.clone(), group.clone()));

@@ -193,7 +193,7 @@ impl Decisions {
         for part in std::mem::take(&mut self.parts).into_iter().rev() {
             let Part { subject, work, .. } = &part;
             let group = fleet.find_group(subject);
-            let is_listed = || fleet.listed_groups().any(|listed| listed == subject);
+            let is_listed = || fleet.named(subject).is_some_and(|(_, group)| !group.unborn);
             let failure = || messages::scale_up_error(subject, CloudErrorKind::Other, false);
             let outcome = match *work {
                 Work::GroupCreation { .. } if is_listed() => Some(None),

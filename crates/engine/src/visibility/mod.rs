@@ -80,7 +80,7 @@ impl VisibilityLog {
     fn measure_status(&mut self, now: Time, Engine { fleet, ledger, .. }: &Engine) -> Option<Value> {
         let status = Status {
             nodes: fleet.nodes().filter(|state| fleet.group_of(state).is_some()).count(),
-            target: fleet.listed_groups().map(|group| ledger.size_of(group)).sum(),
+            target: fleet.listed_groups().map(|(group, _)| ledger.size_of(group)).sum(),
         };
         if self.status.is_some_and(|(last, logged)| last == status && now < logged + REPEAT_STATUS_AFTER) {
             return None;

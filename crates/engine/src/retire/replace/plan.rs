@@ -131,7 +131,7 @@ impl Market {
         demand.lift_all(cluster);
         new.values().flatten().for_each(|&node| cluster.remove_node(node));
         review.trial.revert(cluster, before);
-        let offer_of = |group: &Name| self.offers.iter().position(|offer| offer.group == *group);
+        let offer_of = |group: &Name| self.offers.binary_search_by(|offer| offer.group.cmp(group)).ok();
         complete.then(|| new.iter().flat_map(|(group, nodes)| nodes.iter().filter_map(|_| offer_of(group))).collect())
     }
 
