@@ -51,7 +51,7 @@ pub(crate) struct CloudGroup {
 }
 
 fn machine_id(node: &str) -> Name {
-    format!("{ID_PREFIX}{node}").into()
+    [ID_PREFIX, node].into_iter().collect()
 }
 
 pub(crate) fn machine_name(id: &str) -> &str {
