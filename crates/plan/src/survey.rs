@@ -109,6 +109,10 @@ impl Survey {
         self.all(Kind::Pod).filter_map(|object| if let Object::Pod(pod) = object { Some(&**pod) } else { None })
     }
 
+    pub(crate) fn pod(&self, key: &Key) -> Option<&Pod> {
+        if let Object::Pod(pod) = self.objects.get(&(Kind::Pod, key.clone()))? { Some(pod) } else { None }
+    }
+
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.all(Kind::Node).filter_map(|object| if let Object::Node(node) = object { Some(&**node) } else { None })
     }

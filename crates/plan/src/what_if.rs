@@ -1,6 +1,7 @@
 //! Changes a survey as `kubectl apply` and the controllers would change the cluster.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_model::manifest::{InputError, Manifest, Manifests};
 use plimsoll_model::{
@@ -17,6 +18,17 @@ const MAX_REPLICAS: u32 = 1_000_000;
 /// In the names of what is only supposed.
 const SUPPOSED: &str = "what-if";
 
+/// The pods that each supposed workload has or has had.
+struct Rosters(BTreeMap<(Kind, Key), BTreeSet<Key>>);
+
+impl Rosters {
+    fn enrol(&mut self, pod: &Pod) {
+        if let Some(roster) = self.0.get_mut(&workload_of(pod)) {
+            roster.insert(pod.key.clone());
+        }
+    }
+}
+
 impl Survey {
     /// Call it once the groups are known.
     pub fn suppose(&mut self, manifests: Manifests, catalog: &Catalog) -> Result<(), InputError> {
@@ -27,14 +39,17 @@ impl Survey {
             Object::DisruptionBudget(_) => 2,
             _ => 0,
         });
+        let workloads = items.iter().map(|item| item.object.identity()).filter(|(kind, _)| kind.is_workload());
+        let mut rosters = Rosters(workloads.map(|id| (id, BTreeSet::new())).collect());
+        self.pods().for_each(|pod| rosters.enrol(pod));
         for Manifest { object, value, origin } in items {
             let outcome = match object {
-                Object::Workload(workload) => self.suppose_workload(*workload),
+                Object::Workload(workload) => self.suppose_workload(*workload, &mut rosters),
                 Object::NodeGroup(group) => self.suppose_group(&group, catalog),
                 Object::CloudQuota(_) => Err(Problem::new(&["kind"], "only a simulation takes a CloudQuota")),
                 Object::Pod(pod) => {
                     let template = PodTemplate::deserialize(&value).expect("it has been read as a Pod");
-                    self.admit(&pod.key, &template).map(|pod| self.create(pod))
+                    self.admit(&pod.key, &template).map(|pod| self.create(pod, &mut rosters))
                 }
                 other => {
                     self.suppose_object(other);
@@ -94,12 +109,13 @@ impl Survey {
         Ok(Pod::new(&metadata, &admission.admit(&key.namespace, template)?))
     }
 
-    fn create(&mut self, mut pod: Pod) {
+    fn create(&mut self, mut pod: Pod, rosters: &mut Rosters) {
         if pod.claims.iter().any(|claim| claim.ephemeral) {
             self.assume_new_volumes();
             pod.claims = pod.claims.into_iter().filter(|claim| !claim.ephemeral).collect();
         }
         (pod.uid, pod.created) = (SUPPOSED.into(), self.now);
+        rosters.enrol(&pod);
         self.insert(Object::Pod(Box::new(pod)));
     }
 
@@ -108,12 +124,13 @@ impl Survey {
     }
 
     /// A change to how its pods are scheduled replaces them all. Otherwise only the difference in replicas counts.
-    fn suppose_workload(&mut self, mut workload: Workload) -> Result<(), Problem> {
+    fn suppose_workload(&mut self, mut workload: Workload, rosters: &mut Rosters) -> Result<(), Problem> {
         let id = (workload.kind, workload.key.clone());
         if workload.replicas > MAX_REPLICAS {
             return Err(Problem::new(&["spec", "replicas"], format!("above the limit of {MAX_REPLICAS}")));
         }
-        let mut members: Vec<_> = self.pods().filter(|pod| is_active(pod) && workload_of(pod) == id).cloned().collect();
+        let enrolled = rosters.0.get(&id).into_iter().flatten().filter_map(|key| self.pod(key));
+        let mut members: Vec<_> = enrolled.filter(|pod| is_active(pod) && workload_of(pod) == id).cloned().collect();
         // The last to be given up come first: those that run, and then the oldest.
         members.sort_by_key(|pod| (Reverse(pod.state.node().is_some()), pod.created));
         if workload.kind == Kind::Deployment {
@@ -144,7 +161,7 @@ impl Survey {
             members[kept..].iter().for_each(|pod| drop(self.objects.remove(&(Kind::Pod, pod.key.clone()))));
             for index in kept..workload.replicas as usize {
                 let key = Key::new(id.1.namespace.clone(), format!("{}-{SUPPOSED}-{index}", id.1.name));
-                self.create(Pod { key, ..model.clone() });
+                self.create(Pod { key, ..model.clone() }, rosters);
             }
             if !workload.claim_templates.is_empty() && kept < workload.replicas as usize {
                 self.assume_new_volumes();
