@@ -97,3 +97,24 @@ pub fn options<'a>(group: &str, pairs: impl IntoIterator<Item = (&'a str, &'a st
     }
     options
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_taint_and_label_reads_back() {
+        let (keys, values) = (["a", "nvidia.com/gpu", "NoSchedule"], ["", "b", "1.5", "NoExecute"]);
+        let entries = keys.into_iter().flat_map(|key| values.map(|value| (key, value)));
+        let all: Vec<_> = entries
+            .clone()
+            .flat_map(|(key, value)| EFFECTS.map(|(_, effect)| Taint::new(key, value, effect)))
+            .collect();
+        assert_eq!(taints(&taint_list(&all)), all);
+        assert_eq!(taints(&taint_list(&all).replace(',', " , nonsense,:NoSchedule,a:Never, ")), all);
+        for entry in entries {
+            let labels = Labels::from_iter([entry, ("z", "y")]);
+            assert_eq!(pairs(&label_list(&labels).replace(',', " , ")).collect::<Labels>(), labels);
+        }
+    }
+}

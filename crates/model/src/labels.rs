@@ -200,3 +200,26 @@ pub(crate) fn label_flaw<'a>(key: &str, values: impl IntoIterator<Item = &'a Nam
     let bad = values.into_iter().find(|value| !value.is_empty() && !is_label_word(value))?;
     Some(format!("{bad:?} is not a valid label value: at most 63 letters, digits, '-', '_' or '.'"))
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+    use regex::Regex;
+
+    use super::*;
+
+    #[test]
+    fn names_and_labels_are_valid_where_the_api_servers_patterns_match() {
+        let part = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+        let (domain, word) = (format!(r"{part}(\.{part})*"), "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]");
+        let [name, key, value] = [domain.clone(), format!("({domain}/)?{word}"), format!("({word})?")]
+            .map(|pattern| Regex::new(&format!("^{pattern}$")).unwrap());
+        let (mut rng, pieces) = (ChaCha8Rng::seed_from_u64(1), ["a", "b", "7", "Z", "-", "_", ".", "/", " ", "é"]);
+        for _ in 0..3000 {
+            let text: String = (0..rng.random_range(0..6)).map(|_| pieces[rng.random_range(0..pieces.len())]).collect();
+            assert_eq!(is_dns_subdomain(&text), name.is_match(&text), "{text}");
+            assert_eq!(label_flaw(&text, []).is_none(), key.is_match(&text), "{text}");
+            assert_eq!(label_flaw("a", [&text.as_str().into()]).is_none(), value.is_match(&text), "{text}");
+        }
+    }
+}

@@ -10,7 +10,9 @@ const MAX_NANOS: i128 = i64::MAX as i128 * NANO;
 const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 /// More significant digits than this only decide whether the last billionth rounds up.
-const SIGNIFICANT_DIGITS: usize = 19;
+const DECIMAL_DIGITS: usize = 28;
+/// As many as fit in 128 bits when multiplied by `Ei`.
+const BINARY_DIGITS: usize = 19;
 
 /// A non-negative Kubernetes quantity, exact to a billionth.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -108,7 +110,8 @@ impl FromStr for Quantity {
 
         let mut digits =
             whole.bytes().chain(fraction.bytes()).map(|digit| digit - b'0').skip_while(|&digit| digit == 0);
-        let mantissa = digits.by_ref().take(SIGNIFICANT_DIGITS).fold(0, |sum, digit| sum * 10 + i128::from(digit));
+        let significant = if twos == 0 { DECIMAL_DIGITS } else { BINARY_DIGITS };
+        let mantissa = digits.by_ref().take(significant).fold(0, |sum, digit| sum * 10 + i128::from(digit));
         let (dropped, inexact) = digits.fold((0, false), |(count, inexact), digit| (count + 1, inexact || digit != 0));
         if mantissa == 0 {
             return Ok(Self::default());
@@ -231,11 +234,24 @@ mod tests {
     fn what_is_printed_reads_back() {
         let mut rng = ChaCha8Rng::seed_from_u64(1);
         for _ in 0..2000 {
-            let suffixes = [&BINARY_SUFFIXES[..4], &DECIMAL_SUFFIXES[..8]].concat();
+            let suffixes = [&BINARY_SUFFIXES[..], &DECIMAL_SUFFIXES[..]].concat();
             let suffix = suffixes[rng.random_range(0..suffixes.len())];
             let value = quantity(&format!("{}.{}{suffix}", rng.random_range(0..5000), rng.random_range(0..100)));
             assert_eq!(quantity(&value.to_string()), value);
         }
+        assert_eq!(quantity(&quantity("1.8Ei").to_string()), quantity("1.8Ei"));
         assert_eq!(["2048", "131072Mi", "1.5"].map(|text| quantity(text).to_string()), ["2048", "128Gi", "1500m"]);
+    }
+
+    #[test]
+    fn moving_the_point_against_the_exponent_changes_nothing() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..2000 {
+            let millis = rng.random_range(0..i64::MAX) >> rng.random_range(0..63);
+            let digits = format!("00{millis}");
+            let (whole, fraction) = digits.split_at(rng.random_range(0..=digits.len()));
+            let text = format!("{whole}.{fraction}e{}", fraction.len() as i64 - 3);
+            assert_eq!(quantity(&text), Quantity::from_millis(millis), "{text}");
+        }
     }
 }

@@ -101,6 +101,8 @@ pub fn format_duration(duration: Duration) -> String {
 
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
     use super::*;
 
     #[test]
@@ -113,5 +115,30 @@ mod tests {
             assert!(parse_duration(text).is_err(), "{text}");
         }
         assert_eq!(format_duration(Duration::from_millis(90_025)), "1m30s");
+    }
+
+    #[test]
+    fn a_duration_is_the_sum_of_its_parts_and_reads_back() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..1000 {
+            let (mut text, mut seconds) = (String::new(), 0);
+            for (unit, length) in [("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)] {
+                if rng.random() || (unit == "s" && text.is_empty()) {
+                    let count = rng.random_range(0..500);
+                    (text, seconds) = (format!("{text}{count}{unit}"), seconds + count * length);
+                }
+            }
+            let duration = Duration::from_secs(seconds);
+            assert_eq!(parse_duration(&text), Ok(duration), "{text}");
+            assert_eq!(parse_duration(&format_duration(duration)), Ok(duration), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_reads_back() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for time in (0..1000).map(|_| Time(rng.random_range(-1 << 42..1 << 46))) {
+            assert_eq!(time.to_string().parse::<Time>().unwrap(), time);
+        }
     }
 }

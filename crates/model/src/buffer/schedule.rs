@@ -112,6 +112,8 @@ impl Schedule {
 
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
     use super::*;
 
     fn at(schedule: &str, zone_name: &str, time: &str) -> (Vec<Count>, String) {
@@ -151,6 +153,25 @@ mod tests {
             ("Mon 08:00-18:00 -4", "\"-4\" is not a size"),
         ] {
             assert!(Schedule::parse(text, UTC).unwrap_err().contains(cause), "{text}");
+        }
+    }
+
+    #[test]
+    fn any_window_is_open_for_the_minutes_of_the_week_that_it_names() {
+        const DAY: i64 = 24 * 60;
+        let monday = "2027-01-04T00:00:00Z".parse::<Time>().unwrap().unix_seconds();
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..1000 {
+            let (first, more_days) = (rng.random_range(0..7), rng.random_range(0..7));
+            let (opens, length) = (rng.random_range(0..DAY), rng.random_range(1..=DAY));
+            let [from, to] = [first, first + more_days].map(|day| &DAYS[day as usize % 7][..rng.random_range(3..=6)]);
+            let [start, end] = [opens, opens + length].map(|minute| format!("{}:{:02}", minute / 60 % 24, minute % 60));
+            let text = format!("{}-{to} {start}-{end} 1", from.to_uppercase());
+
+            let now = rng.random_range(0..7 * DAY);
+            let is_open = (first..=first + more_days).any(|day| (now - day * DAY - opens).rem_euclid(7 * DAY) < length);
+            let (open, _) = Schedule::parse(&text, UTC).unwrap().at(Time::from_unix_seconds(monday + now * 60));
+            assert_eq!(open.len(), usize::from(is_open), "{text} at minute {now}");
         }
     }
 }
