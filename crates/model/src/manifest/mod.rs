@@ -5,6 +5,7 @@ mod json;
 mod source;
 mod strict;
 mod wording;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -109,6 +110,10 @@ impl Manifests {
     fn add(&mut self, mut value: Value, mut origin: Origin) -> Result<(), InputError> {
         if let Value::Array(items) = value {
             return self.add_all(items, &origin);
+        }
+        // What a template's `toYaml` makes of nothing.
+        if value.as_object().is_some_and(serde_json::Map::is_empty) {
+            return Ok(());
         }
         let text = |field: &str| {
             let missing = || origin.error(&Problem::new(&[field], "missing: this is not a Kubernetes object"));

@@ -7,15 +7,18 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::json::Unambiguous;
-use super::{InputError, wording};
+use super::{InputError, wording, yaml};
 
 /// Well above a dump of the largest supported cluster.
 const MAX_BYTES: u64 = 2 << 30;
-const MAX_DEPTH: usize = 100;
-/// How many values YAML aliases may add to one document.
-const MAX_ALIASED_VALUES: usize = 5_000_000;
 const STDIN: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+/// What marks a folder whose files are not manifests yet, and the command that makes them so.
+const UNRENDERED: [(&str, &str); 3] = [
+    ("Chart.yaml", "helm template"),
+    ("kustomization.yaml", "kubectl kustomize"),
+    ("kustomization.yml", "kubectl kustomize"),
+];
 
 #[derive(Debug)]
 pub struct Source {
@@ -35,29 +38,6 @@ pub(super) enum Place {
     Json { start: usize, end: usize },
 }
 
-pub(super) fn yaml_options() -> serde_saphyr::Options {
-    serde_saphyr::options! {
-        // Zones and label values such as `n` and `on` stay text.
-        strict_booleans: true,
-        // File modes are written as 0644.
-        legacy_octal_numbers: true,
-        with_snippet: false,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_VALUES },
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_documents: usize::MAX,
-            max_events: usize::MAX,
-            max_nodes: usize::MAX,
-            max_aliases: usize::MAX,
-            max_anchors: usize::MAX,
-            max_merge_keys: usize::MAX,
-            max_total_scalar_bytes: MAX_BYTES as usize,
-            max_reader_input_bytes: None,
-            enforce_alias_anchor_ratio: false,
-        },
-    }
-}
-
 /// The paths, with each folder replaced by its YAML and JSON files.
 pub(super) fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
     let mut files = Vec::new();
@@ -74,6 +54,10 @@ pub(super) fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
             walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
         {
             let file = entry.map_err(|error| fail(error.to_string()))?.into_path();
+            if let Some((_, command)) = UNRENDERED.iter().find(|(marker, _)| file.ends_with(marker)) {
+                let folder = file.parent().unwrap_or(path).display();
+                return Err(fail(format!("it must be rendered first; give the output of `{command} {folder}`")));
+            }
             let extension = file.extension().unwrap_or_default();
             if file.is_file() && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
                 files.push(file);
@@ -84,6 +68,12 @@ pub(super) fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
         }
     }
     Ok(files)
+}
+
+/// `None` for standard input or a pipe.
+pub(super) fn length(path: &Path) -> Option<u64> {
+    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file() && path != Path::new(STDIN));
+    metadata.map(|metadata| metadata.len())
 }
 
 /// With the name that messages give it.
@@ -110,7 +100,7 @@ impl Source {
         let (name, reader) = reader(path)?;
         let fail = |cause: &dyn ToString| InputError::in_file(&name, None, cause.to_string());
         let too_large = || fail(&format!("larger than the limit of {} GiB", MAX_BYTES >> 30));
-        if path != Path::new(STDIN) && path.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
+        if length(path).is_some_and(|length| length > MAX_BYTES) {
             return Err(too_large());
         }
         let mut bytes = Vec::new();
@@ -130,18 +120,21 @@ impl Source {
 
     /// Text that opens with a brace is JSON, unless only YAML can read it.
     pub(super) fn documents(&self) -> Result<Vec<Document>, InputError> {
-        if !self.text.trim_start().starts_with(['{', '[']) {
-            return self.yaml_documents();
-        }
-        self.json_documents().or_else(|error| self.yaml_documents().map_err(|_| error))
+        let mut documents = if self.text.trim_start().starts_with(['{', '[']) {
+            self.json_documents().or_else(|error| self.yaml_documents().map_err(|_| error))
+        } else {
+            self.yaml_documents()
+        }?;
+        documents.iter_mut().for_each(|document| settle_whole_numbers(&mut document.value));
+        Ok(documents)
     }
 
     fn yaml_documents(&self) -> Result<Vec<Document>, InputError> {
-        let values = serde_saphyr::iter_from_str_with_options::<Value>(&self.text, yaml_options());
+        let values = serde_saphyr::iter_from_str_with_options::<Value>(&self.text, yaml::options(self.text.len()));
         let document = |(index, value): (usize, Result<Value, serde_saphyr::Error>)| {
             value.map(|value| Document { value, place: Place::Yaml { index } }).map_err(|error| {
-                let line = error.location().map(|location| location.line() as usize);
-                self.syntax_error(line, error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+                let (line, cause) = yaml::fault(&error);
+                self.syntax_error(line, cause)
             })
         };
         values.enumerate().map(document).collect()
@@ -170,13 +163,29 @@ impl Source {
             Place::Yaml { index } => (self.text.as_str(), index, 0),
             Place::Json { start, end } => (&self.text[start..end], 0, self.text[..start].matches('\n').count()),
         };
-        let root = serde_saphyr::iter_from_str_with_options::<Located>(text, yaml_options()).nth(index)?.ok()?;
+        let root =
+            serde_saphyr::iter_from_str_with_options::<Located>(text, yaml::options(text.len())).nth(index)?.ok()?;
         let (mut outline, mut line) = (&root.value, root.referenced.line());
         for step in path {
             let Some(child) = outline.0.iter().find(|child| child.step == *step) else { break };
             (outline, line) = (&child.outline, child.line);
         }
         Some(lines_before + line as usize)
+    }
+}
+
+/// Helm writes a million as `1e+06`, and kubectl sends that as a whole number.
+fn settle_whole_numbers(value: &mut Value) {
+    /// Above it, a float may not be the number that was written.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(settle_whole_numbers),
+        Value::Array(items) => items.iter_mut().for_each(settle_whole_numbers),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < EXACT) {
+                *value = (whole as i64).into();
+            }
+        }
     }
 }
 

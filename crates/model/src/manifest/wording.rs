@@ -2,8 +2,8 @@
 
 /// How serde names what it wanted.
 const RUST_TYPES: [(&[&str], &str); 5] = [
-    (&["u8", "u16", "u32", "u64", "usize"], "a whole number, 0 or more, with no quotes or decimal point"),
-    (&["i32", "i64"], "a whole number, with no quotes or decimal point"),
+    (&["u8", "u16", "u32", "u64", "usize"], "a whole number, 0 or more, with no quotes"),
+    (&["i32", "i64"], "a whole number, with no quotes"),
     (&["f64"], "a number such as 0.25, with no quotes"),
     (&["a boolean"], "true or false, with no quotes"),
     (&["a sequence"], "a list"),
@@ -11,6 +11,10 @@ const RUST_TYPES: [(&[&str], &str); 5] = [
 
 pub(super) fn without_rust_types(message: String) -> String {
     let Some((found, wanted)) = message.rsplit_once(", expected ") else { return message };
+    let is_scalar = ["type: integer", "type: floating point", "type: boolean"].iter().any(|kind| found.contains(kind));
+    if is_scalar && wanted == "a string" {
+        return format!("{found}, expected text; put it in quotes");
+    }
     let plain = RUST_TYPES.iter().find(|(types, _)| types.contains(&wanted)).map(|(_, plain)| *plain);
     match plain.or(wanted.starts_with("struct ").then_some("a map of fields")) {
         Some(plain) => format!("{found}, expected {plain}"),

@@ -81,6 +81,11 @@ fn a_bad_value_is_named_with_its_cause() {
         (group("a", 4, "size: '2'"), "NodeGroup a: spec.size: invalid type: string \"2\", expected a whole number"),
         (group("a", 4, "allocatable: {cpu: 5}"), "NodeGroup a: spec.allocatable.cpu: is above the capacity"),
         (group_with_spec("a", "machineType: m5.large"), "NodeGroup a: spec.machineType: \"m5.large\" is not in"),
+        (group("a", 4, "size: 1.5"), "NodeGroup a: spec.size: invalid type: floating point `1.5`, expected a whole"),
+        (
+            group("a", 4, "zone: 1"),
+            "NodeGroup a: spec.zone: invalid type: integer `1`, expected text; put it in quotes",
+        ),
         (group_with_spec("a", ""), "NodeGroup a: spec: needs a machineType"),
         (
             deployment("web", 1, "lots"),
@@ -152,6 +157,15 @@ fn a_path_with_nothing_to_read_is_refused() {
 }
 
 #[test]
+fn a_folder_that_is_not_rendered_yet_is_refused() {
+    let folder = Folder::with("chart/Chart.yaml", "name: shop")
+        .and("all/prod/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization")
+        .and("all/prod/web.yaml", deployment("web", 1, "1"));
+    folder.run("check -f chart").assert_refused("give the output of `helm template chart`");
+    folder.run("simulate -f all").assert_refused("give the output of `kubectl kustomize all/prod`");
+}
+
+#[test]
 fn only_a_simulation_needs_the_classes_that_pods_name() {
     let folder = Folder::with("web.yaml", deployment_with("web", 1, "", "priorityClassName: high"));
     folder.run("check -f web.yaml").success();
@@ -180,7 +194,7 @@ fn nesting_is_limited() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     let yaml = |depth| group("a", 4, "") + &object("v1", "ConfigMap", "a", &format!("a: {}", nested(depth)));
     simulate(yaml(90), "").success();
-    assert_both_refuse(yaml(101), "10: YAML document too large or too complex");
+    assert_both_refuse(yaml(101), "10: nested deeper than the limit of 100 levels");
     assert_both_refuse(nested(100_000), "1: recursion limit exceeded");
 }
 
@@ -188,7 +202,11 @@ fn nesting_is_limited() {
 fn aliases_cannot_multiply_without_end() {
     let level = |level: u32| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(10));
     let input = format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>());
-    simulate(input, "").assert_refused("YAML document too large or too complex");
+    let repeating = |value: String| format!("---\na: &a {value}\nb: [{}]\n", "*a,".repeat(1000));
+    let many_documents = repeating(format!("[{}]", "x,".repeat(70))).repeat(2);
+    for input in [input, repeating("x".repeat(20_000)), many_documents] {
+        simulate(input, "").assert_refused("larger than the limit for YAML, with its aliases expanded");
+    }
 }
 
 #[test]

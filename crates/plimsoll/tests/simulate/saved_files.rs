@@ -23,13 +23,21 @@ fn encodings_and_layouts_read_alike() {
     let objects: Vec<Value> = manifests.items.into_iter().map(|item| item.value).collect();
     let list = format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects}));
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let saved: [(_, Vec<u8>); 8] = [
+    let edited = |old, new| {
+        assert!(yaml.contains(old), "{yaml}");
+        yaml.replace(old, new).into_bytes()
+    };
+    let saved: [(_, Vec<u8>); 12] = [
         ("CRLF", yaml.replace('\n', "\r\n").into()),
         ("a byte order mark", format!("\u{feff}{yaml}").into()),
         ("PowerShell's YAML", utf16(&yaml)),
         ("PowerShell's JSON", utf16(&list)),
         ("Helm's empty documents", yaml.replace("---\n", "---\n# Source: chart\n---\n").into()),
         ("a template's nulls", yaml.replace("image: app", "image: app, ports: null").into()),
+        ("a template's empty map", format!("{yaml}---\n{{}}\n").into()),
+        ("Helm's numbers", edited("replicas: 3", "replicas: 3e+00")),
+        ("a commit that looks like a number", edited("{name: web", "{labels: {commit: 1234e567}, name: web")),
+        ("anchors", edited("{name: web", "{labels: &l {a: b}, annotations: {<<: *l}, name: web")),
         ("JSON lines", objects.iter().map(|object| format!("{object}\n")).collect::<String>().into()),
         ("a JSON array", json!(objects).to_string().into()),
     ];

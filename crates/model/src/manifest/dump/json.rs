@@ -10,7 +10,7 @@ use serde_json::{Deserializer, Map, Value};
 use super::{Dump, Fault};
 use crate::{Kind, Name, Object};
 
-const CHUNK: usize = 1 << 20;
+pub(super) const CHUNK: usize = 1 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a Kubernetes object")]
@@ -21,13 +21,15 @@ struct Header {
 
 struct Window<R> {
     reader: R,
+    /// The least that is read at once.
+    chunk: usize,
     text: Vec<u8>,
     at: usize,
     lines_dropped: usize,
 }
 
-pub(super) fn read(dump: &mut Dump, reader: impl Read) -> Result<(), Fault> {
-    let mut window = Window { reader, text: Vec::new(), at: 0, lines_dropped: 0 };
+pub(super) fn read(dump: &mut Dump, reader: impl Read, chunk: usize) -> Result<(), Fault> {
+    let mut window = Window { reader, chunk, text: Vec::new(), at: 0, lines_dropped: 0 };
     while let Some(first) = window.peek()? {
         let mut fields = Map::new();
         if first == b'[' {
@@ -131,7 +133,7 @@ impl<R: Read> Window<R> {
     fn extend(&mut self) -> Result<bool, Fault> {
         self.lines_dropped = self.line(self.at) - 1;
         self.text.drain(..std::mem::take(&mut self.at));
-        let mut more = self.reader.by_ref().take(self.text.len().max(CHUNK) as u64);
+        let mut more = self.reader.by_ref().take(self.text.len().max(self.chunk) as u64);
         more.read_to_end(&mut self.text).map(|count| count > 0).map_err(|error| (None, error.to_string()))
     }
 

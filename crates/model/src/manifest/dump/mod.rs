@@ -38,17 +38,17 @@ impl Dump {
         let mut dump = Self::default();
         for path in source::files(paths)? {
             let (name, reader) = source::reader(&path)?;
-            dump.read(&name, reader)?;
+            dump.read(&name, reader, source::length(&path).map_or(usize::MAX, |length| length as usize))?;
         }
         Ok(dump)
     }
 
-    pub fn read(&mut self, name: &str, reader: impl Read) -> Result<(), InputError> {
+    fn read(&mut self, name: &str, reader: impl Read, most_bytes: usize) -> Result<(), InputError> {
         let mut text =
             BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader));
         let outcome = lead(&mut text).map_err(|error| (None, error.to_string())).and_then(|lead| match lead.last() {
-            Some(b'{' | b'[') => json::read(self, lead.as_slice().chain(text)),
-            _ => yaml::read(self, lead.as_slice().chain(text)),
+            Some(b'{' | b'[') => json::read(self, lead.as_slice().chain(text), json::CHUNK),
+            _ => yaml::read(self, lead.as_slice().chain(text), most_bytes),
         });
         outcome.map_err(|(line, cause)| InputError::in_file(name, line, wording::without_rust_types(cause)))
     }
@@ -137,13 +137,14 @@ fn lead(text: &mut impl BufRead) -> io::Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
     use serde_json::json;
 
     use super::*;
 
     fn read(bytes: &[u8]) -> Result<Vec<String>, String> {
         let mut dump = Dump::default();
-        dump.read("dump", bytes).map_err(|error| error.to_string())?;
+        dump.read("dump", bytes, bytes.len()).map_err(|error| error.to_string())?;
         Ok(dump.objects.iter().map(Object::identity).map(|(kind, key)| format!("{kind} {key}")).collect())
     }
 
@@ -207,5 +208,68 @@ mod tests {
         }
         let yaml = format!("apiVersion: v1\nitems:\n- {}\n", pod("a"));
         assert!(read(yaml.as_bytes()).unwrap_err().contains("cut short"));
+    }
+
+    /// Full of what a splitter could take for the end of an item.
+    fn any_value(rng: &mut ChaCha8Rng, depth: u32) -> Value {
+        const TEXTS: [&str; 8] = ["", "\"", "\\", "]}", "},{", "é\n- ", "---", "items"];
+        let text = TEXTS[rng.random_range(0..TEXTS.len())];
+        match rng.random_range(0..if depth == 0 { 4 } else { 6 }) {
+            0 => Value::Null,
+            1 => rng.random_range(-1e9..1e9).into(),
+            2 => rng.random::<bool>().into(),
+            3 => text.into(),
+            4 => (0..rng.random_range(0..3)).map(|_| any_value(rng, depth - 1)).collect(),
+            _ => json!({text: any_value(rng, depth - 1)}),
+        }
+    }
+
+    fn any_list(rng: &mut ChaCha8Rng) -> (Value, Vec<String>) {
+        let names: Vec<_> = (0..rng.random_range(0..4)).map(|index| format!("p{index}")).collect();
+        let mut items: Vec<_> = names.iter().map(|name| pod(name)).collect();
+        items.iter_mut().for_each(|item| item["extra"] = any_value(rng, 3));
+        let list = json!({"apiVersion": "v1", "extra": any_value(rng, 2), "items": items, "kind": "List"});
+        (list, names.iter().map(|name| format!("Pod shop/{name}")).collect())
+    }
+
+    #[test]
+    fn any_list_gives_its_items_in_json_and_in_yaml() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..100 {
+            let (list, expected) = any_list(&mut rng);
+            for text in [list.to_string(), format!("{list:#}"), serde_saphyr::to_string(&list).unwrap()] {
+                assert_eq!(read(text.as_bytes()).as_ref(), Ok(&expected), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn json_gives_the_same_objects_or_fault_wherever_a_read_ends() {
+        let mut rng = ChaCha8Rng::seed_from_u64(2);
+        for round in 0..400 {
+            let mut text = format!("{:#}", any_list(&mut rng).0).into_bytes();
+            if round % 2 == 1 {
+                let at = rng.random_range(0..text.len());
+                text[at] = b"\"\\,:[]{}-.e1 "[rng.random_range(0..13)];
+            }
+            let in_chunks = |chunk| {
+                let mut dump = Dump::default();
+                json::read(&mut dump, text.as_slice(), chunk).map(|()| dump.objects.len())
+            };
+            let (whole, shown) = (in_chunks(json::CHUNK), String::from_utf8_lossy(&text));
+            assert_eq!(in_chunks(rng.random_range(1..40)), whole, "{shown}");
+            assert!(whole.is_err() || serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_ok(), "{shown}");
+        }
+    }
+
+    #[test]
+    fn aliases_are_limited_over_all_the_documents() {
+        let (text, aliases) = ("x".repeat(20_000), "*a,".repeat(1000));
+        let long = format!("kind: Secret\napiVersion: v1\na: &a {text}\nb: [{aliases}]\n");
+        let many = format!("---\nkind: Secret\napiVersion: v1\na: &a [{}]\nb: [{aliases}]\n", "x,".repeat(70));
+        assert!(read(many.as_bytes()).is_ok());
+        for text in [long, many.repeat(2)] {
+            assert!(read(text.as_bytes()).unwrap_err().contains("with its aliases expanded"));
+        }
     }
 }

@@ -8,15 +8,15 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use serde_json::{Map, Value};
 
 use super::{Dump, Fault};
-use crate::manifest::source::yaml_options;
+use crate::manifest::yaml;
 
-pub(super) fn read(dump: &mut Dump, mut reader: impl Read) -> Result<(), Fault> {
-    for document in serde_saphyr::read_with_options::<_, Document>(&mut reader, yaml_options()) {
-        let Document { dump: part, fault } = document.map_err(|error| {
-            let line = error.location().map(|location| location.line() as usize);
-            (line, error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
-        })?;
+pub(super) fn read(dump: &mut Dump, mut reader: impl Read, most_bytes: usize) -> Result<(), Fault> {
+    // On a stream, the parser's own count starts again with each document.
+    let mut values_left = yaml::most_values(most_bytes);
+    for document in serde_saphyr::read_with_options::<_, Document>(&mut reader, yaml::options(most_bytes)) {
+        let Document { dump: part, fault, values } = document.map_err(|error| yaml::fault(&error))?;
         fault.map_or(Ok(()), Err)?;
+        values_left = values_left.checked_sub(values).ok_or_else(|| (None, yaml::OVEREXPANDED.to_owned()))?;
         dump.skipped.extend(part.skipped);
         dump.latest = dump.latest.max(part.latest);
         part.objects.into_iter().for_each(|object| dump.keep(object));
@@ -29,6 +29,15 @@ struct Document {
     dump: Dump,
     /// The first in an item. The parser would put it at the top of the list.
     fault: Option<Fault>,
+    values: usize,
+}
+
+fn values_in(value: &Value) -> usize {
+    1 + match value {
+        Value::Object(fields) => fields.len() + fields.values().map(values_in).sum::<usize>(),
+        Value::Array(items) => items.iter().map(values_in).sum(),
+        _ => 0,
+    }
 }
 
 impl<'de> Deserialize<'de> for Document {
@@ -55,6 +64,7 @@ impl<'de> Visitor<'de> for Document {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(item) = items.next_element()? {
+            self.values += values_in(&item);
             self.dump.add(item).map_err(A::Error::custom)?;
         }
         Ok(self)
@@ -74,6 +84,7 @@ impl<'de> Visitor<'de> for Document {
         if is_list && !fields.contains_key("kind") {
             return Err(A::Error::custom("the list has no kind, so the dump may be cut short"));
         }
+        self.values += fields.values().map(values_in).sum::<usize>();
         self.dump.add(fields.into()).map_err(A::Error::custom)?;
         Ok(self)
     }
@@ -100,8 +111,9 @@ impl<'de> Visitor<'de> for Items<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let Document { dump, fault } = self.document;
+        let Document { dump, fault, values } = self.document;
         while let Some(item) = items.next_element::<serde_saphyr::Spanned<Value>>()? {
+            *values += values_in(&item.value);
             if fault.is_none() {
                 let line = Some(item.referenced.line() as usize);
                 *fault = dump.add_item(item.value, self.list).err().map(|cause| (line, cause));
