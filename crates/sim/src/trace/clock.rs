@@ -7,6 +7,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use plimsoll_model::parse_duration;
 
 use super::number::{self, Style};
+use super::quoted;
 
 pub(super) type Millis = u64;
 
@@ -34,7 +35,7 @@ pub(super) struct Clock {
 
 /// Unix time may come in seconds, or in thousandths, millionths or billionths of one.
 pub(super) fn from_number(seconds: f64) -> Millis {
-    let mut millis = seconds * 1000.0;
+    let mut millis = seconds.min(u64::MAX as f64) * 1000.0;
     while millis >= FIRST_UNIX_TIME as f64 * 1000.0 {
         millis /= 1000.0;
     }
@@ -50,10 +51,10 @@ impl Clock {
         let Some(seconds) = number::amount(text, self.style)? else {
             self.all_like_spreadsheet_dates = false;
             let offset = || parse_duration(text).ok()?.as_millis().try_into().ok().filter(|&at| at < FIRST_UNIX_TIME);
-            let unknown = || format!("{text:?} is not a time such as 90, 1767225600 or 2026-01-31 12:00:00");
+            let unknown = || format!("{} is not a time such as 90, 1767225600 or 2026-01-31 12:00:00", quoted(text));
             return self.date(text).or_else(offset).ok_or_else(unknown);
         };
-        let millis = from_number(seconds.min(u64::MAX as f64));
+        let millis = from_number(seconds);
         if millis >= FIRST_UNIX_TIME && text.find(['e', 'E']).is_some_and(|digits| digits < 10) {
             return Err(format!("{text:?} has lost its last digits; format the column as a plain number"));
         }
@@ -65,7 +66,8 @@ impl Clock {
     /// One that names no zone is in UTC.
     fn date(&mut self, text: &str) -> Option<Millis> {
         let text = text.trim_end_matches(" UTC");
-        let zoned = text.parse::<Timestamp>().ok();
+        // Go and PostgreSQL's clients put a space before the offset.
+        let zoned = text.parse().or_else(|_| Timestamp::strptime("%Y-%m-%d %H:%M:%S%.f %z", text)).ok();
         let moment = zoned.or_else(|| TimeZone::UTC.to_timestamp(self.civil(text)?).ok())?;
         moment.as_millisecond().try_into().ok().filter(|&millis| millis >= FIRST_UNIX_TIME)
     }
@@ -95,5 +97,32 @@ impl Clock {
             );
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+    use super::*;
+
+    #[test]
+    fn any_moment_reads_the_same_in_every_spelling() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..200 {
+            let seconds = rng.random_range(1_000_000_000..4_000_000_000);
+            let moment = Timestamp::from_second(seconds).unwrap();
+            let zoned = moment.to_zoned(TimeZone::fixed(jiff::tz::offset(rng.random_range(-11..13))));
+            let dated = DATES.iter().chain(&["%-m/%-d/%Y"]).flat_map(|date| {
+                [" %H:%M:%S", "T%H:%M:%S.000", ", %-I:%M:%S %p", " %H:%M:%S UTC"]
+                    .map(|time| moment.strftime(&format!("{date}{time}")).to_string())
+            });
+            let offset = ["%FT%T%:z", "%F %T%:z", "%F %T %z"].map(|format| zoned.strftime(format).to_string());
+            let unix = ["", ".0", "000", "000000", "000000000"].map(|zeros| format!("{seconds}{zeros}"));
+            for text in dated.chain(offset).chain(unix) {
+                let mut clock = Clock::new(DateOrder::MonthFirst, Style::DecimalPoint);
+                assert_eq!(clock.read(&text), Ok(seconds as Millis * 1000), "{text}");
+            }
+        }
     }
 }

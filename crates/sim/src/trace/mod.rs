@@ -50,6 +50,12 @@ impl Fault {
     }
 }
 
+/// A cell in quotes, cut to a length that suits a message. A stray quote can make one cell of many rows.
+fn quoted(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(60)];
+    format!("{shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
+}
+
 impl Trace {
     /// The content tells the format: a CSV of pods, a CSV of replicas, or the JSON of a Prometheus range query.
     pub fn read(source: &Source) -> Result<Self, InputError> {

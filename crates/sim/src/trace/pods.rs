@@ -2,10 +2,10 @@
 
 use plimsoll_model::Quantity;
 
-use super::Fault;
 use super::clock::{Clock, Millis};
 use super::number::{self, Style};
 use super::table::Table;
+use super::{Fault, quoted};
 
 pub(super) const CREATED: &[&str] =
     &["created", "createdat", "creationtime", "creationtimestamp", "start", "starttime"];
@@ -66,7 +66,7 @@ fn quantity(text: &str, style: Style) -> Result<Quantity, String> {
     let plain = number::plain(text, style)?;
     // Dashboards write GiB and GB for Gi and G.
     let spelled = plain.strip_suffix('B').unwrap_or(&plain);
-    spelled.parse().map_err(|_| format!("{text:?} is not a quantity such as 4, 500m or 16Gi"))
+    spelled.parse().map_err(|_| format!("{} is not a quantity such as 4, 500m or 16Gi", quoted(text)))
 }
 
 fn millicores(text: &str, style: Style) -> Result<i64, String> {

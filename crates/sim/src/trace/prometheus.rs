@@ -54,6 +54,9 @@ impl Stream<'_> {
         let labels: Vec<_> = self.metric.iter().map(|(key, value)| format!("{key}={value:?}")).collect();
         let mut series = Series { name: format!("{metric}{{{}}}", labels.join(", ")), ..Series::default() };
         for Sample(seconds, value) in self.values.ok_or("it holds one instant; ask /api/v1/query_range instead")? {
+            if !(0.0..=u64::MAX as f64).contains(&seconds) {
+                return Err(format!("{}: {seconds:e} is not a Unix time", series.name));
+            }
             let replicas = series::replicas(&value, Style::DecimalPoint)
                 .map_err(|_| format!("{}: {value:?} is not a number of replicas", series.name))?;
             series.samples.extend(replicas.map(|replicas| (clock::from_number(seconds), replicas)));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::clock::{Clock, Millis};
 use super::number::{self, Style};
 use super::table::Table;
-use super::{Fault, MAX_ROWS};
+use super::{Fault, MAX_ROWS, quoted};
 
 pub(super) const TIME: &[&str] = &["time", "timestamp", "date", "datetime", "timeutc", "at", "seconds"];
 /// With such a column, each row holds a sample of the series that it names.
@@ -28,7 +28,7 @@ pub(super) fn replicas(text: &str, style: Style) -> Result<Option<u32>, String> 
     match number::amount(text, style)? {
         Some(replicas) => Ok(Some(replicas.ceil() as u32)),
         None if GAPS.iter().any(|gap| text.eq_ignore_ascii_case(gap)) => Ok(None),
-        None => Err(format!("{text:?} is not a number of replicas; in Grafana, turn off \"Formatted data\"")),
+        None => Err(format!("{} is not a number of replicas; in Grafana, turn off \"Formatted data\"", quoted(text))),
     }
 }
 
@@ -49,6 +49,7 @@ pub(super) fn read(table: &Table<'_>, clock: &mut Clock) -> Result<Vec<Series>, 
         Some((_, value)) => vec![value],
         None => (0..table.header.len()).filter(|&column| column != time).collect(),
     };
+    check_size(columns.len(), 0)?;
     let (mut all, mut samples) = (BTreeMap::<String, Series>::new(), 0);
     table.for_each_row(|row| {
         let at = row.parse(time, |text| clock.read(text))?;

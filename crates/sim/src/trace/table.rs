@@ -32,6 +32,15 @@ fn is_one_of(name: &str, spellings: &[&str]) -> bool {
     spellings.iter().any(|spelling| letters().eq(spelling.chars()))
 }
 
+fn is_comment(first_cell: &str) -> bool {
+    // Such as #N/A, #DIV/0! and #NAME?.
+    let is_failed_formula = |code: &str| {
+        code == "N/A"
+            || (code.ends_with(['!', '?']) && !code.contains(|letter: char| letter.is_lowercase() || letter == ' '))
+    };
+    first_cell.strip_prefix('#').is_some_and(|rest| !is_failed_formula(rest))
+}
+
 impl<'a> Table<'a> {
     /// The header is the first row that has one of the `columns` and some other.
     pub fn find(text: &'a str, columns: &[&str]) -> Option<Self> {
@@ -73,7 +82,10 @@ impl<'a> Table<'a> {
         while reader.read_record(&mut cells).map_err(|error| error.to_string())? {
             let row = Row { table: self, cells: &cells };
             let Some(last) = (0..cells.len()).rfind(|&column| !row.cell(column).is_empty()) else { continue };
-            if row.cell(0).starts_with('#') {
+            if reader.position().byte() as usize == self.text.len() && row.has_open_quote() {
+                return Err(row.fault("a quote is never closed".to_owned()));
+            }
+            if is_comment(row.cell(0)) {
                 continue;
             }
             if last >= self.header.len() || cells.len() < self.header.len() {
@@ -99,12 +111,55 @@ impl Row<'_> {
         parse(self.cell(column)).map_err(|cause| self.fault(format!("{}: {cause}", self.table.header[column])))
     }
 
-    /// It counts the lines above, so it is for the few faults that are kept.
     pub fn fault(&self, cause: String) -> Fault {
-        let text = self.table.text;
         // A record's position is where the one before it ended.
-        let rest = self.cells.position().and_then(|position| text.get(position.byte() as usize..));
-        let above = rest.map(|rest| &text[..text.len() - rest.trim_start_matches(['\r', '\n']).len()]);
-        Fault(above.map(|above| above.lines().count() + 1), cause)
+        let line = self.cells.position().map(|position| {
+            let blank = self.onwards().iter().take_while(|byte| b"\r\n".contains(byte));
+            position.line() as usize + blank.filter(|&&byte| byte == b'\n').count()
+        });
+        Fault(line, cause)
+    }
+
+    /// The text from this row to the end.
+    fn onwards(&self) -> &[u8] {
+        &self.table.text.as_bytes()[self.cells.position().map_or(0, |position| position.byte() as usize)..]
+    }
+
+    /// For the last row. The reader closes a quote at the end of the file, with every later row in its cell.
+    fn has_open_quote(&self) -> bool {
+        let has_more_lines = self.cell(self.cells.len() - 1).contains(['\r', '\n']);
+        has_more_lines && self.onwards().iter().filter(|&&byte| byte == b'"').count() % 2 == 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+    use super::*;
+
+    #[test]
+    fn any_cells_come_back_with_their_lines_however_they_are_saved() {
+        const CELLS: [&str; 8] = ["1", "a b", "1,5", "a;b", "a\tb", "5\" disk", "two\nlines", "é"];
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..300 {
+            let separator = char::from(SEPARATORS[rng.random_range(0..3)]);
+            let end = ["\n", "\r\n"][rng.random_range(0..2)];
+            let noise = [String::new(), end.to_owned(), format!("{separator}{end}"), format!("# Note{end}")];
+            let (mut text, mut expected) = (format!("{}Time{separator}b{end}", noise[rng.random_range(0..4)]), vec![]);
+            for _ in 0..rng.random_range(1..5) {
+                text += &noise[rng.random_range(0..4)];
+                let cells = [(); 2].map(|()| CELLS[rng.random_range(0..CELLS.len())].to_owned());
+                let [a, b] = cells.each_ref().map(|cell| cell.replace('"', "\"\""));
+                expected.push((Some(text.lines().count() + 1), cells));
+                text += &format!("\"{a}\"{separator}\"{b}\"{end}");
+            }
+            let mut found = Vec::new();
+            let read = Table::find(&text, &["time"]).unwrap().for_each_row(|row| {
+                found.push((row.fault(String::new()).0, [0, 1].map(|column| row.cell(column).to_owned())));
+                Ok(())
+            });
+            assert_eq!((read, found), (Ok(()), expected), "{text}");
+        }
     }
 }
