@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::Fault;
+use crate::api::History;
 use crate::tls::{provider, read_certificates};
 
 const PATIENCE: Duration = Duration::from_secs(40);
@@ -47,12 +48,12 @@ impl Client {
 
     /// The fullest rows, and how many there are in all.
     pub async fn usage(&self, consumer: Option<&str>) -> Result<(Vec<Usage>, usize), Fault> {
-        let mut answer = self.list("/v1/usage", consumer).await?;
+        let mut answer: Value = self.list("/v1/usage", consumer).await?;
         Ok((serde_json::from_value(answer["usage"].take())?, usize::deserialize(&answer["total"])?))
     }
 
     pub async fn adjustments(&self, consumer: Option<&str>) -> Result<Vec<Adjustment>, Fault> {
-        Ok(serde_json::from_value(self.list("/v1/adjustments", consumer).await?["adjustments"].take())?)
+        Ok(self.list::<History<_>>("/v1/adjustments", consumer).await?.adjustments)
     }
 
     pub async fn request(&self, request: &AdjustmentRequest) -> Result<Adjustment, Fault> {
@@ -64,7 +65,7 @@ impl Client {
         self.call(Method::POST, &path, json!({"consumer": consumer, "comment": comment}).to_string()).await
     }
 
-    async fn list(&self, path: &str, consumer: Option<&str>) -> Result<Value, Fault> {
+    async fn list<T: DeserializeOwned>(&self, path: &str, consumer: Option<&str>) -> Result<T, Fault> {
         let consumer: String = form_urlencoded::byte_serialize(consumer.unwrap_or_default().as_bytes()).collect();
         self.call(Method::GET, &format!("{path}?consumer={consumer}"), String::new()).await
     }

@@ -1,10 +1,10 @@
 //! What every interface shares.
 
-use plimsoll_quota::{Bill, Counter, Decision, Error, Policy, Prefix, Usage};
+use plimsoll_quota::{Adjustment, Bill, Counter, Decision, Error, Policy, Prefix, Transaction, Usage};
 
 use crate::metrics::Metrics;
 use crate::reload::Reloading;
-use crate::store::{Durability, Store};
+use crate::store::{Durability, Store, blocking};
 use crate::tokens::Tokens;
 
 pub struct Service {
@@ -19,19 +19,30 @@ impl Service {
         self.store.transact(Durability::Written, move |transaction| transaction.charge(&bill)).await
     }
 
-    pub async fn counters(&self, consumer: &str) -> Result<Vec<Counter>, Error> {
-        Ok(self.store.scan(vec![Prefix::counters(Some(consumer))?]).await?.0.counters().collect())
+    /// `work` is given the consumer's counts only if it lowers a limit. In Redis, finding them is a pass over all keys.
+    pub async fn adjust(
+        &self,
+        consumer: &str,
+        work: impl Fn(&mut Transaction<'_>, &[Counter]) -> Result<Adjustment, Error> + Clone + Send + 'static,
+    ) -> Result<Adjustment, Error> {
+        let first_try = work.clone();
+        let unless_lower = move |records: &mut Transaction<'_>| {
+            let adjustment = first_try(records, &[])?;
+            let lowers = adjustment.request.value < adjustment.previous_value;
+            if lowers { Err(Error::Precondition("a decrease depends on usage".to_owned())) } else { Ok(adjustment) }
+        };
+        match self.store.transact(Durability::Synced, unless_lower).await {
+            Err(Error::Precondition(_)) => {}
+            settled => return settled,
+        }
+        let counters: Vec<_> = self.store.scan(vec![Prefix::counters(Some(consumer))?]).await?.0.counters().collect();
+        self.store.transact(Durability::Synced, move |records| work(records, &counters)).await
     }
 
     /// The fullest rows, and how many there are in all.
     pub async fn usage(&self, consumer: Option<&str>) -> Result<(Vec<Usage>, usize), Error> {
-        const MAX_ROWS: usize = 1000;
         let (records, now) = self.store.scan(vec![Prefix::counters(consumer)?, Prefix::grants(consumer)?]).await?;
         let (policy, consumer) = (self.policy.current(), consumer.map(str::to_owned));
-        let report = move || {
-            let rows = records.usage(&policy, consumer.as_deref(), now)?;
-            Ok((rows.iter().take(MAX_ROWS).cloned().collect(), rows.len()))
-        };
-        crate::store::blocking(report).await
+        blocking(move || records.usage(&policy, consumer.as_deref(), now)).await
     }
 }

@@ -1,12 +1,13 @@
 //! Who may ask, and who may adjust.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::{HeaderMap, header};
 use plimsoll_quota::Name;
-use subtle::ConstantTimeEq;
+use ring::digest::{SHA256, digest};
 
 use crate::failure::{Code, Failure};
 use crate::{Fault, files};
@@ -20,25 +21,32 @@ struct Token {
     secret: String,
 }
 
+/// By the digest of the secret, so that the time of a look-up tells nothing of it.
+type Owners = HashMap<Vec<u8>, Name>;
+
 pub struct Tokens {
     /// With none, anyone may ask.
-    callers: Vec<Token>,
-    admins: Vec<Token>,
+    callers: Owners,
+    admins: Owners,
 }
 
 impl Tokens {
     pub fn read(callers: Option<&Path>, admins: Option<&Path>) -> Result<Self, Fault> {
-        let read = |path: Option<&Path>| path.map_or(Ok(Vec::new()), read_file);
+        let read = |path: Option<&Path>| {
+            // Of two lines with one token, the first names its owner.
+            let tokens = path.map_or(Ok(Vec::new()), read_file)?.into_iter().rev();
+            Ok::<Owners, Fault>(tokens.map(|token| (digest_of(token.secret.as_bytes()), token.owner)).collect())
+        };
         let tokens = Self { callers: read(callers)?, admins: read(admins)? };
-        if tokens.callers.iter().any(|caller| find(&tokens.admins, caller.secret.as_bytes()).is_some()) {
+        if tokens.callers.keys().any(|caller| tokens.admins.contains_key(caller)) {
             return Err("a caller's token is also an admin's; give each its own".into());
         }
         Ok(tokens)
     }
 
     pub fn allow_caller(&self, headers: &HeaderMap) -> Result<(), Failure> {
-        let known = |secret: Vec<u8>| find(&self.callers, &secret).or(find(&self.admins, &secret)).is_some();
-        if self.callers.is_empty() || presented(headers).is_some_and(known) {
+        let known = |digest| self.callers.contains_key(&digest) || self.admins.contains_key(&digest);
+        if self.callers.is_empty() || presented(headers).as_deref().map(digest_of).is_some_and(known) {
             return Ok(());
         }
         Err(Failure::new(Code::Unauthenticated, "the quota service needs a valid token"))
@@ -47,14 +55,14 @@ impl Tokens {
     /// Gives the admin's name.
     pub fn allow_admin(&self, headers: &HeaderMap) -> Result<Name, Failure> {
         let cause = if self.admins.is_empty() { ", and the service has no --admin-token-file" } else { "" };
-        let admin = presented(headers).and_then(|secret| find(&self.admins, &secret));
+        let admin = presented(headers).and_then(|secret| self.admins.get(&digest_of(&secret)));
         let refusal = || Failure::new(Code::PermissionDenied, format!("adjusting needs an admin token{cause}"));
-        admin.map(|token| token.owner.clone()).ok_or_else(refusal)
+        admin.cloned().ok_or_else(refusal)
     }
 }
 
-fn find<'a>(tokens: &'a [Token], secret: &[u8]) -> Option<&'a Token> {
-    tokens.iter().find(|token| token.secret.as_bytes().ct_eq(secret).into())
+fn digest_of(secret: &[u8]) -> Vec<u8> {
+    digest(&SHA256, secret).as_ref().to_vec()
 }
 
 /// A browser sends the token as a password.

@@ -232,13 +232,13 @@ impl Transaction<'_> {
 
 impl Memory {
     /// By consumer, oldest first.
-    pub fn adjustments(&self) -> Vec<Adjustment> {
+    pub fn adjustments(&self) -> Vec<&Adjustment> {
         let found = self.iter().filter_map(|(_, record)| match record {
-            Record::Adjustment(adjustment) => Some(Adjustment::clone(adjustment)),
+            Record::Adjustment(adjustment) => Some(&**adjustment),
             _ => None,
         });
         let mut adjustments: Vec<_> = found.collect();
-        adjustments.sort_by_key(|adjustment| (adjustment.request.consumer.clone(), adjustment.id));
+        adjustments.sort_by_key(|adjustment| (&adjustment.request.consumer, adjustment.id));
         adjustments
     }
 }
@@ -250,8 +250,8 @@ fn key_of(consumer: &str, id: u64) -> String {
 fn adjustable<'a>(policy: &'a Policy, request: &AdjustmentRequest) -> Result<&'a Limit, Error> {
     let AdjustmentRequest { consumer, limit: name, dimensions, .. } = request;
     checked("the consumer", consumer)?;
-    let limit = policy.limits().iter().find(|limit| limit.name == *name);
-    let limit = limit.ok_or_else(|| Error::NotFound(format!("the policy has no limit {}", quoted(name))))?;
+    let limit =
+        policy.limit(name).ok_or_else(|| Error::NotFound(format!("the policy has no limit {}", quoted(name))))?;
     if !limit.is_adjustable() {
         let why = if limit.fixed { "is a fixed system limit" } else { "is shared by all consumers" };
         return Err(Error::Precondition(format!("{name} {why}, and cannot be adjusted")));

@@ -133,7 +133,7 @@ impl Transaction<'_> {
 impl Memory {
     pub fn allocations(&self) -> impl Iterator<Item = (AllocationId, &Allocation)> {
         self.iter().filter_map(|(key, record)| match record {
-            Record::Allocation(allocation) => Some((AllocationId(key.clone()), &**allocation)),
+            Record::Allocation(allocation) => Some((AllocationId(key.to_owned()), &**allocation)),
             _ => None,
         })
     }

@@ -111,6 +111,10 @@ impl Counter {
         std::iter::from_fn(|| Some((fields.next()?.into(), fields.next()?.into()))).collect()
     }
 
+    pub(crate) fn metric(&self) -> &str {
+        fields(&self.0).nth(1).unwrap_or_default()
+    }
+
     pub(crate) fn is_of(&self, limit: &Limit) -> bool {
         fields(&self.0).skip(1).take(2).eq([&limit.metric.name, period_name(limit)])
             && fields(&self.0).skip(3).step_by(2).eq(&limit.dimensions)

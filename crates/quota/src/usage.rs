@@ -1,10 +1,13 @@
 //! Usage against limits, for people to read.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Counter, Dimensions, Error, Limit, Memory, Name, Period, Policy, Record, Time, Transaction, key};
+
+const MAX_ROWS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,43 +35,77 @@ impl Memory {
         counts.map(|(key, _)| Counter(key.into()))
     }
 
-    /// A row for each count and each adjustment, fullest first. With a consumer, for its unused limits too.
-    pub fn usage(&self, policy: &Policy, consumer: Option<&str>, now: Time) -> Result<Vec<Usage>, Error> {
-        let counters: Vec<_> = self.counters().collect();
+    /// The fullest rows, and how many there are in all: one for each count and each adjustment and, with a consumer,
+    /// for each of its unused limits.
+    pub fn usage(&self, policy: &Policy, consumer: Option<&str>, now: Time) -> Result<(Vec<Usage>, usize), Error> {
         let report = |view: &mut Transaction<'_>| {
-            let mut rows = Vec::new();
-            for limit in policy.limits() {
-                let mut unused = self.worth_showing(limit, consumer);
-                for counter in counters.iter().filter(|counter| counter.is_of(limit)) {
-                    if let count @ (1.., _) = view.count(limit, counter) {
-                        let dimensions = counter.dimensions();
-                        unused.remove(&dimensions);
-                        rows.push(view.row(limit, dimensions, count));
+            let (mut fullest, mut unused) = (Fullest::default(), self.worth_showing(policy, consumer));
+            for counter in self.counters() {
+                for limit in policy.limits_on(counter.metric()).filter(|limit| counter.is_of(limit)) {
+                    if let count @ (1.., _) = view.count(limit, &counter) {
+                        let shown = (limit.position, counter.dimensions());
+                        unused.remove(&shown);
+                        fullest.add(limit, view.row(limit, shown.1, count));
                     }
                 }
-                rows.extend(unused.into_iter().map(|dimensions| view.row(limit, dimensions, (0, None))));
             }
-            rows.sort_by(|a, b| b.fullness().total_cmp(&a.fullness()).then_with(|| a.dimensions.cmp(&b.dimensions)));
-            Ok(rows)
+            for (position, dimensions) in unused {
+                let limit = &policy.limits()[position];
+                fullest.add(limit, view.row(limit, dimensions, (0, None)));
+            }
+            fullest.trim();
+            Ok((fullest.rows.into_iter().map(|(_, row)| row).collect(), fullest.total))
         };
         Ok(Transaction::run(self, now, report)?.0)
     }
 
-    /// The dimensions for which the limit gets a row even if nothing is used.
-    fn worth_showing(&self, limit: &Limit, consumer: Option<&str>) -> BTreeSet<Dimensions> {
-        let Some(dimension) = &limit.consumer else { return BTreeSet::new() };
-        let of = |consumer: &str, mut dimensions: Dimensions| {
-            dimensions.insert(dimension.clone(), consumer.into());
-            dimensions
+    /// The limits, by position, and the dimensions that get a row even if nothing is used.
+    fn worth_showing(&self, policy: &Policy, consumer: Option<&str>) -> BTreeSet<(usize, Dimensions)> {
+        let of = |limit: &Limit, consumer: &str, mut dimensions: Dimensions| {
+            dimensions.insert(limit.consumer.clone()?, consumer.into());
+            Some((limit.position, dimensions))
         };
-        let mut shown: BTreeSet<_> = consumer.map(|consumer| of(consumer, Dimensions::new())).into_iter().collect();
+        let mut shown: BTreeSet<_> =
+            policy.limits().iter().filter_map(|limit| of(limit, consumer?, Dimensions::new())).collect();
         for (key, record) in self.iter() {
             if let (Record::Grants(grants), Some(consumer)) = (record, key::fields(key).next()) {
-                let grants = grants.in_force().iter().filter(|grant| grant.limit == limit.name);
-                shown.extend(grants.map(|grant| of(consumer, grant.dimensions.clone())));
+                let grants = grants.in_force().iter();
+                shown.extend(
+                    grants.filter_map(|grant| of(policy.limit(&grant.limit)?, consumer, grant.dimensions.clone())),
+                );
             }
         }
         shown
+    }
+}
+
+/// Counts every row, and holds on to only a few more than are shown.
+#[derive(Default)]
+struct Fullest {
+    /// With the position of the limit.
+    rows: Vec<(usize, Usage)>,
+    total: usize,
+}
+
+impl Fullest {
+    fn add(&mut self, limit: &Limit, row: Usage) {
+        self.rows.push((limit.position, row));
+        self.total += 1;
+        if self.rows.len() == 2 * MAX_ROWS {
+            self.rows.select_nth_unstable_by(MAX_ROWS, Self::order);
+            self.rows.truncate(MAX_ROWS);
+        }
+    }
+
+    fn trim(&mut self) {
+        self.rows.sort_unstable_by(Self::order);
+        self.rows.truncate(MAX_ROWS);
+    }
+
+    fn order((a_position, a): &(usize, Usage), (b_position, b): &(usize, Usage)) -> Ordering {
+        b.fullness()
+            .total_cmp(&a.fullness())
+            .then_with(|| (&a.dimensions, a_position).cmp(&(&b.dimensions, b_position)))
     }
 }
 

@@ -65,6 +65,8 @@ fn a_bad_file_is_refused_with_its_line() {
         let error = site.run("replay -f policy.yaml calls").unwrap_err();
         assert!(error.starts_with(&format!("error: calls:7: {cause}")), "{error}");
     }
+    site.write("calls", "\n");
+    assert!(site.run("replay -f policy.yaml calls").unwrap_err().contains("calls: there is no call in it"));
     for (policy, cause) in [
         (
             AIRFLOW.replace("per: minute, value: 1500", "per: week, value: 1500"),

@@ -2,15 +2,15 @@
 
 use axum::Json;
 use axum::extract::Path;
+use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, Uri};
 use plimsoll_quota::{Adjustment, AdjustmentRequest, Prefix, Verdict};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::{Body, Shared, consumer_in};
 use crate::failure::{Code, Failure};
-use crate::store::Durability;
+use crate::store::blocking;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,9 +20,17 @@ pub struct Ruling {
     comment: String,
 }
 
-pub async fn list(service: Shared, uri: Uri) -> Result<Json<Value>, Failure> {
+/// Of adjustments, or of references to them.
+#[derive(Deserialize, Serialize)]
+pub struct History<A> {
+    pub adjustments: Vec<A>,
+}
+
+pub async fn list(service: Shared, uri: Uri) -> Result<Response, Failure> {
     let (records, _) = service.store.scan(vec![Prefix::adjustments(consumer_in(&uri)?.as_deref())?]).await?;
-    Ok(Json(json!({"adjustments": records.adjustments()})))
+    // The history may be long, and calls must not wait while it is written out.
+    let answer = move || Ok(Json(History { adjustments: records.adjustments() }).into_response());
+    Ok(blocking(answer).await?)
 }
 
 pub async fn request(
@@ -31,10 +39,9 @@ pub async fn request(
     Body(request): Body<AdjustmentRequest>,
 ) -> Result<Json<Adjustment>, Failure> {
     let by = service.tokens.current().allow_admin(&headers)?;
-    let (policy, counters) = (service.policy.current(), service.counters(&request.consumer).await?);
+    let (policy, consumer) = (service.policy.current(), request.consumer.clone());
     let requested = service
-        .store
-        .transact(Durability::Synced, move |records| records.request_adjustment(&policy, &request, &by, &counters));
+        .adjust(&consumer, move |records, counters| records.request_adjustment(&policy, &request, &by, counters));
     Ok(logged(requested.await?))
 }
 
@@ -49,9 +56,9 @@ pub async fn decide(
         return Err(Failure::new(Code::NotFound, "expected ID:approve or ID:deny"));
     };
     let verdict = Verdict { approve: verb == "approve", by, comment };
-    let (policy, counters) = (service.policy.current(), service.counters(&consumer).await?);
-    let decided = service.store.transact(Durability::Synced, move |records| {
-        records.decide_adjustment(&policy, (&consumer, id), &verdict, &counters)
+    let (policy, whose) = (service.policy.current(), consumer.clone());
+    let decided = service.adjust(&consumer, move |records, counters| {
+        records.decide_adjustment(&policy, (&whose, id), &verdict, counters)
     });
     Ok(logged(decided.await?))
 }

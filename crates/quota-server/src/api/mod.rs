@@ -18,6 +18,7 @@ use http::{Uri, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
+pub use self::adjustments::History;
 use crate::failure::{Code, Failure};
 use crate::service::Service;
 use crate::{Fault, metrics, pods};

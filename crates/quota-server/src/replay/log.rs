@@ -1,4 +1,4 @@
-//! One line of a log of calls: JSON, or the common log format of nginx, Traefik and Apache.
+//! One line of a log of calls: JSON, or an access log of nginx, Traefik, Apache or Envoy.
 
 use std::collections::BTreeMap;
 
@@ -37,7 +37,8 @@ impl Call {
 
     fn from_access_log(line: &str) -> Option<Self> {
         let (before, after) = line.split_once("] \"")?;
-        let time = Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", before.rsplit_once('[')?.1).ok()?;
+        let (_, time) = before.rsplit_once('[')?;
+        let time = Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", time).or_else(|_| time.parse()).ok()?;
         let mut words = after.split_once('"')?.0.split(' ').map(str::to_owned);
         Some(Self { time: time.into(), method: words.next(), path: words.next(), ..Self::default() })
     }
@@ -51,5 +52,32 @@ impl Call {
         };
         let [method, path] = [&self.method, &self.path].map(|text| text.as_deref().unwrap_or_default());
         policy.bill_request(method, path, header)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn any_call_reads_the_same_in_every_format() {
+        let (mut rng, pieces) = (ChaCha8Rng::seed_from_u64(1), ["/", "a", "[", "]", "%22", "?q=", "{", "é", "#"]);
+        for _ in 0..500 {
+            let time = Timestamp::from_second(rng.random_range(0..4_000_000_000)).unwrap();
+            let zone = jiff::tz::TimeZone::fixed(jiff::tz::offset(rng.random_range(-11..13)));
+            let local = time.to_zoned(zone).strftime("%d/%b/%Y:%H:%M:%S %z");
+            let path: String = (0..rng.random_range(1..6)).map(|_| pieces[rng.random_range(0..pieces.len())]).collect();
+            for line in [
+                format!(r#"[::1] - ann [{local}] "PUT {path} HTTP/1.1" 200 2 "-" "agent [en] " "x""#),
+                format!(r#"[{time:.3}] "PUT {path} HTTP/2" 200 - 0 2 "agent""#),
+                json!({"time": time.to_string(), "method": "PUT", "path": path}).to_string(),
+            ] {
+                let call = Call::parse(&line).unwrap();
+                assert_eq!((call.time, call.method.unwrap(), &call.path.unwrap()), (time.into(), "PUT".into(), &path));
+            }
+        }
     }
 }

@@ -84,7 +84,7 @@ fn read(policy: &Policy, name: &str, log: impl Read) -> Result<Vec<Priced>, Faul
             line += 1;
         }
     }
-    Ok(calls)
+    if calls.is_empty() { Err(format!("{name}: there is no call in it").into()) } else { Ok(calls) }
 }
 
 fn next_line(log: &mut impl BufRead) -> Result<Option<String>, String> {

@@ -1,13 +1,13 @@
 //! From a policy as it is written to one that holds together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 
 use super::spec::{LimitSpec, MetricKind, MetricSpec, RouteSpec};
 use super::{Limit, Metric, Policy, PolicySpec};
-use crate::route::Route;
+use crate::route::{Route, Routes};
 use crate::window::Calendar;
 use crate::{Costs, Name};
 
@@ -63,23 +63,29 @@ impl Policy {
         let mut taken = BTreeSet::new();
         let metric = |MetricSpec { name, display_name, kind }: &MetricSpec| {
             let display_name = display_name.as_ref().unwrap_or(name).clone();
-            Ok(Metric { name: unique_name(name, &mut taken)?, display_name, kind: *kind })
+            Ok((name.clone(), Metric { name: unique_name(name, &mut taken)?, display_name, kind: *kind }))
         };
         let mut policy = Self {
             service: name("service", &spec.service)?,
             consumer: name("consumer", &spec.consumer)?,
-            metrics: each("metrics", &spec.metrics, metric)?,
+            metrics: each("metrics", &spec.metrics, metric)?.into_iter().collect(),
             limits: Vec::new(),
+            limits_by_name: BTreeMap::new(),
+            limits_by_metric: BTreeMap::new(),
             default_cost: spec.default_cost.clone(),
             costs: spec.costs.clone(),
-            routes: Vec::new(),
+            routes: Routes::default(),
             pods: spec.pods.clone(),
         };
         let calendar = Calendar { zone: zone(spec.time_zone.as_deref())?, start: spec.windows_start };
         taken.clear();
-        policy.limits = each("limits", &spec.limits, |limit| policy.limit(limit, &calendar, &mut taken))?;
+        policy.limits = each("limits", &spec.limits, |limit| policy.checked_limit(limit, &calendar, &mut taken))?;
         if policy.limits.is_empty() {
             return Err(fault("limits", "a policy needs at least one limit"));
+        }
+        for limit in &policy.limits {
+            policy.limits_by_name.insert(limit.name.clone(), Arc::clone(limit));
+            policy.limits_by_metric.entry(limit.metric.name.clone()).or_default().push(Arc::clone(limit));
         }
         if let Some(costs) = &spec.default_cost {
             policy.check_costs(costs).map_err(|error| error.under("defaultCost"))?;
@@ -88,21 +94,21 @@ impl Policy {
             name(operation, operation).map_err(|error| error.under("costs"))?;
             policy.check_costs(costs).map_err(|error| error.under(operation).under("costs"))?;
         }
-        policy.routes = each("routes", &spec.routes, |route| policy.checked_route(route))?;
+        policy.routes = Routes::new(each("routes", &spec.routes, |route| policy.checked_route(route))?);
         policy.check_pods().map_err(|error| error.under("pods"))?;
         Ok(policy)
     }
 
     pub(super) fn known_metric(&self, field: &str, name: &str) -> Checked<&Metric> {
-        self.metric(name).ok_or_else(|| {
-            let known: Vec<_> = self.metrics.iter().map(|metric| metric.name.as_str()).collect();
+        self.metrics.get(name).ok_or_else(|| {
+            let known: Vec<_> = self.metrics.keys().map(Name::as_str).collect();
             fault(field, format!("there is no metric {name:?}; there are {}", known.join(", ")))
         })
     }
 
     /// Says what is wrong if a limit on one of the metrics needs a dimension that is not given.
     pub(super) fn missing_dimension(&self, metrics: &[&Name], given: &[&Name]) -> Option<String> {
-        self.limits.iter().filter(|limit| metrics.contains(&&limit.metric.name)).find_map(|limit| {
+        metrics.iter().flat_map(|metric| self.limits_on(metric)).find_map(|limit| {
             let missing = limit.dimensions.iter().find(|name| !given.contains(name))?;
             Some(format!("it does not give the dimension {missing}, which {} needs", limit.name))
         })
@@ -112,7 +118,7 @@ impl Policy {
         costs.keys().try_for_each(|metric| self.known_metric(metric, metric).map(|_| ()))
     }
 
-    fn limit(&self, spec: &LimitSpec, calendar: &Calendar, taken: &mut BTreeSet<Name>) -> Checked<Arc<Limit>> {
+    fn checked_limit(&self, spec: &LimitSpec, calendar: &Calendar, taken: &mut BTreeSet<Name>) -> Checked<Arc<Limit>> {
         let metric = self.known_metric("metric", &spec.metric)?;
         match (metric.kind, spec.per) {
             (MetricKind::Rate, None) => return Err(fault("per", "a rate limit is per second, minute, hour or day")),
@@ -125,6 +131,7 @@ impl Policy {
             return Err(fault("dimensions", format!("a limit has at most {MAX_DIMENSIONS} dimensions")));
         }
         let limit = Limit {
+            position: taken.len(),
             name: unique_name(&spec.name, taken)?,
             display_name: spec.display_name.as_ref().unwrap_or(&spec.name).clone(),
             metric: metric.clone(),
@@ -153,7 +160,7 @@ impl Policy {
             None => self.default_cost.as_ref().ok_or_else(|| fault("operation", "needed when there is no defaultCost")),
         }?;
         let metrics: Vec<_> = costs.keys().collect();
-        let is_held = |name: &&&Name| self.metric(name).is_some_and(|metric| metric.kind == MetricKind::Allocation);
+        let is_held = |name: &&&Name| self.metrics[**name].kind == MetricKind::Allocation;
         if let Some(held) = metrics.iter().find(is_held) {
             return Err(fault("operation", format!("it takes {held}, and a gateway cannot release an allocation")));
         }

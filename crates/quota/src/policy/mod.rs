@@ -13,7 +13,7 @@ pub use self::pods::{PodBill, PodFacts};
 use self::spec::MetricKind;
 pub use self::spec::PolicySpec;
 use crate::error::quoted;
-use crate::route::Route;
+use crate::route::Routes;
 use crate::window::Calendar;
 use crate::{Bill, Costs, Counter, Dimensions, Error, Item, Name, Period};
 
@@ -22,11 +22,13 @@ pub struct Policy {
     pub service: Name,
     /// The dimension that names a consumer, such as `project`.
     pub consumer: Name,
-    metrics: Vec<Metric>,
+    metrics: BTreeMap<Name, Metric>,
     limits: Vec<Arc<Limit>>,
+    limits_by_name: BTreeMap<Name, Arc<Limit>>,
+    limits_by_metric: BTreeMap<Name, Vec<Arc<Limit>>>,
     default_cost: Option<Costs>,
     costs: BTreeMap<Name, Costs>,
-    routes: Vec<Route>,
+    routes: Routes,
     pods: PodQuota,
 }
 
@@ -49,6 +51,8 @@ pub struct Limit {
     /// In order of name.
     pub dimensions: Vec<Name>,
     pub fixed: bool,
+    /// Among the policy's limits.
+    pub(crate) position: usize,
     pub(crate) auto_approve_up_to: u64,
     /// The policy's consumer dimension, if it is one of this limit's.
     pub(crate) consumer: Option<Name>,
@@ -73,7 +77,7 @@ impl Policy {
         target: &str,
         header: impl Fn(&str) -> Option<&'a str>,
     ) -> Result<Bill, Error> {
-        let (route, dimensions) = Route::resolve(&self.routes, method, target, header)?;
+        let (route, dimensions) = self.routes.resolve(method, target, header)?;
         self.bill_costs(&route.costs, &dimensions)
     }
 
@@ -81,7 +85,7 @@ impl Policy {
     pub fn bill(&self, operation: &str, dimensions: &Dimensions) -> Result<Bill, Error> {
         let routed = || {
             let (service, method) = operation.rsplit_once('/').or_else(|| operation.rsplit_once('.'))?;
-            Some(&Route::find(&self.routes, "POST", &format!("{service}/{method}"))?.costs)
+            Some(&self.routes.find("POST", &format!("{service}/{method}"))?.costs)
         };
         let costs = self.costs.get(operation).or_else(routed).or(self.default_cost.as_ref());
         let unknown = || Error::NotFound(format!("{} has no cost, and there is no defaultCost", quoted(operation)));
@@ -89,17 +93,26 @@ impl Policy {
     }
 
     pub fn bill_costs(&self, costs: &Costs, dimensions: &Dimensions) -> Result<Bill, Error> {
-        if let Some(unknown) = costs.keys().find(|name| self.metric(name).is_none()) {
+        if let Some(unknown) = costs.keys().find(|name| !self.metrics.contains_key(*name)) {
             return Err(Error::Invalid(format!("the policy has no metric {}", quoted(unknown))));
         }
-        let item = |limit: &Arc<Limit>| {
-            let amount = *costs.get(&limit.metric.name)?;
-            Some(Counter::new(limit, dimensions).map(|counter| Item { limit: Arc::clone(limit), counter, amount }))
-        };
-        Ok(Bill { items: self.limits.iter().filter_map(item).collect::<Result<_, _>>()?, leaves_free: 0 })
+        let mut due = Vec::new();
+        for (metric, &amount) in costs {
+            due.extend(self.limits_on(metric).map(|limit| (limit, amount)));
+        }
+        due.sort_unstable_by_key(|(limit, _)| limit.position);
+        let mut items = Vec::with_capacity(due.len());
+        for (limit, amount) in due {
+            items.push(Item { limit: Arc::clone(limit), counter: Counter::new(limit, dimensions)?, amount });
+        }
+        Ok(Bill { items, leaves_free: 0 })
     }
 
-    fn metric(&self, name: &str) -> Option<&Metric> {
-        self.metrics.iter().find(|metric| metric.name == name)
+    pub(crate) fn limit(&self, name: &str) -> Option<&Limit> {
+        self.limits_by_name.get(name).map(Arc::as_ref)
+    }
+
+    pub(crate) fn limits_on<'a>(&'a self, metric: &str) -> impl Iterator<Item = &'a Arc<Limit>> + use<'a> {
+        self.limits_by_metric.get(metric).into_iter().flatten()
     }
 }

@@ -3,14 +3,23 @@
 mod template;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use self::template::{Template, normalize};
+use self::template::{Template, normalize, segments};
 use crate::error::quoted;
 use crate::{Costs, Dimensions, Error, Name};
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 const ANY: &str = "*";
+
+/// Each route is filed under the rarest text that a path must hold to fit it, so a request tries few of them.
+#[derive(Debug, Default)]
+pub(crate) struct Routes {
+    all: Vec<Route>,
+    by_segment: HashMap<String, Vec<usize>>,
+    /// Those with nothing but wildcards.
+    unfiled: Vec<usize>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Route {
@@ -66,21 +75,47 @@ impl Route {
         self.path.dimensions().chain(self.headers.iter().flat_map(|header| header.value.dimensions()))
     }
 
-    pub fn find<'a>(routes: &'a [Self], method: &str, path: &str) -> Option<&'a Self> {
-        let takes = |route: &Self| route.method.is_none_or(|own| own.eq_ignore_ascii_case(method));
-        routes.iter().find(|route| takes(route) && route.path.matches(path))
+    fn fits(&self, method: &str, path: &str) -> bool {
+        self.method.is_none_or(|own| own.eq_ignore_ascii_case(method)) && self.path.matches(path)
+    }
+}
+
+impl Routes {
+    pub fn new(all: Vec<Route>) -> Self {
+        let mut uses = HashMap::<&String, usize>::new();
+        all.iter()
+            .flat_map(|route| route.path.literals())
+            .flatten()
+            .for_each(|text| *uses.entry(text).or_default() += 1);
+        let (mut by_segment, mut unfiled) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (position, route) in all.iter().enumerate() {
+            match route.path.literals().min_by_key(|choices| choices.iter().map(|text| uses[text]).max()) {
+                Some(choices) => {
+                    choices.iter().for_each(|text| by_segment.entry(text.clone()).or_default().push(position))
+                }
+                None => unfiled.push(position),
+            }
+        }
+        Self { all, by_segment, unfiled }
+    }
+
+    /// The first that fits.
+    pub fn find(&self, method: &str, path: &str) -> Option<&Route> {
+        let filed = segments(path).filter_map(|segment| self.by_segment.get(segment));
+        let first_in = |positions: &Vec<usize>| positions.iter().copied().find(|&at| self.all[at].fits(method, path));
+        filed.chain([&self.unfiled]).filter_map(first_in).min().map(|position| &self.all[position])
     }
 
     /// Headers play no part in choosing the route, so leaving one out cannot lead to a cheaper one.
-    pub fn resolve<'r, 'a>(
-        routes: &'r [Self],
+    pub fn resolve<'a>(
+        &self,
         method: &str,
         target: &str,
         header: impl Fn(&str) -> Option<&'a str>,
-    ) -> Result<(&'r Self, Dimensions), Error> {
+    ) -> Result<(&Route, Dimensions), Error> {
         let path = normalize(target)?;
         let unrouted = || Error::NotFound(format!("no route matches {}", quoted(&format!("{method} {path}"))));
-        let route = Self::find(routes, method, &path).ok_or_else(unrouted)?;
+        let route = self.find(method, &path).ok_or_else(unrouted)?;
         let mut dimensions = Dimensions::new();
         route.path.capture(&path, &mut dimensions);
         for rule in &route.headers {
@@ -100,5 +135,56 @@ impl HeaderRule {
         let mut fitting = form_urlencoded::parse(text.as_bytes())
             .filter(|(name, value)| (wanted == ANY || name == wanted) && self.value.matches(value));
         fitting.next().filter(|_| fitting.next().is_none()).map(|(_, value)| value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+    use super::*;
+
+    /// Segments of a template, each with all the `PARTS` that it takes.
+    const SEGMENTS: [(&str, &[&str]); 6] = [
+        ("a", &["a"]),
+        ("b", &["b"]),
+        ("(a|c)", &["a", "c"]),
+        ("(a|b):do", &["a:do"]),
+        ("*", &PARTS),
+        ("{name}:do", &["a:do"]),
+    ];
+    const PARTS: [&str; 4] = ["a", "b", "c", "a:do"];
+
+    fn some<T: Copy>(rng: &mut ChaCha8Rng, of: &[T]) -> Vec<T> {
+        (0..rng.random_range(0..4)).map(|_| *of.choose(rng).unwrap()).collect()
+    }
+
+    #[test]
+    fn any_spelling_of_a_path_takes_the_first_route_that_fits() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..200 {
+            let templates: Vec<_> = (0..8).map(|_| (some(&mut rng, &SEGMENTS), rng.random_bool(0.2))).collect();
+            let route = |((segments, open_ended), position): (&(Vec<(&str, _)>, bool), u64)| {
+                let texts: Vec<_> = segments.iter().map(|(text, _)| *text).chain(open_ended.then_some("**")).collect();
+                Route::http([("position".into(), position)].into(), &format!("GET /{}", texts.join("/"))).unwrap()
+            };
+            let routes = Routes::new(templates.iter().zip(0..).map(route).collect());
+            for _ in 0..20 {
+                let parts = some(&mut rng, &PARTS);
+                let expected = templates.iter().position(|(segments, open_ended)| {
+                    (segments.len() == parts.len() || (*open_ended && segments.len() < parts.len()))
+                        && segments.iter().zip(&parts).all(|((_, takes), part)| takes.contains(part))
+                });
+                let slash = ["/", "//", "/./", "/b/../", "%2F"].choose(&mut rng).unwrap();
+                let target = format!("/{}?a/b", parts.join(slash).replace('c', "%63"));
+                let found = routes.resolve("get", &target, |_| None).ok();
+                assert_eq!(
+                    found.map(|(route, _)| route.costs["position"] as usize),
+                    expected,
+                    "{target} {templates:?}"
+                );
+            }
+        }
     }
 }

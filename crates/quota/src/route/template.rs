@@ -30,7 +30,7 @@ pub(super) fn normalize(target: &str) -> Result<String, Error> {
     Ok(normal)
 }
 
-fn segments(path: &str) -> impl Iterator<Item = &str> {
+pub(super) fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|segment| !segment.is_empty())
 }
 
@@ -66,6 +66,14 @@ impl Template {
         self.segments.iter().filter_map(|segment| match segment {
             Segment::Any { dimension, .. } => dimension.as_ref(),
             Segment::OneOf(_) => None,
+        })
+    }
+
+    /// The choices of each segment that is no wildcard.
+    pub fn literals(&self) -> impl Iterator<Item = &[String]> {
+        self.segments.iter().filter_map(|segment| match segment {
+            Segment::OneOf(choices) => Some(choices.as_slice()),
+            Segment::Any { .. } => None,
         })
     }
 

@@ -5,6 +5,7 @@ mod allocations;
 mod model;
 mod policies;
 mod routes;
+mod usage;
 mod worked_examples;
 
 use std::time::Duration;
@@ -65,7 +66,7 @@ impl Ledger {
 
     /// Each limit that is in use, as `name=used`, in order of name.
     fn used(&self) -> Vec<String> {
-        let rows = self.records.usage(&self.policy, None, self.now).unwrap().into_iter().filter(|row| row.used > 0);
+        let rows = self.records.usage(&self.policy, None, self.now).unwrap().0.into_iter().filter(|row| row.used > 0);
         let mut used: Vec<_> = rows.map(|row| format!("{}={}", row.limit, row.used)).collect();
         used.sort();
         used

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io, thread};
 
-use plimsoll_quota::{Change, Error, Memory, Prefix, SteadyClock, Time, Transaction};
+use plimsoll_quota::{Change, Error, Memory, Prefix, Record, SteadyClock, Time, Transaction};
 use tracing::error;
 
 use super::journal::{Journal, Mark};
@@ -115,9 +115,16 @@ impl Embedded {
 
     pub fn scan(&self, prefixes: &[Prefix]) -> Memory {
         let mut found = Memory::default();
-        for positions in self.strides() {
-            let wanted = |key: &str| prefixes.iter().any(|prefix| key.starts_with(prefix.as_str()));
-            found.apply(copies(&self.state().records, positions, wanted));
+        for prefix in prefixes {
+            let mut after = None;
+            loop {
+                let stride = copies(self.state().records.under(prefix, after.as_deref()).take(STRIDE));
+                after = stride.get(STRIDE - 1).map(|(key, _)| key.clone());
+                found.apply(stride);
+                if after.is_none() {
+                    break;
+                }
+            }
         }
         found
     }
@@ -188,7 +195,7 @@ impl Embedded {
         let old_files = self.rotate()?;
         for positions in self.strides() {
             let mut state = self.state();
-            let (now, records) = (state.now(), copies(&state.records, positions, |_| true));
+            let (now, records) = (state.now(), copies(state.records.at(positions)));
             state.journal.append(now, &records);
             state.write()?;
         }
@@ -224,7 +231,6 @@ impl Embedded {
     }
 }
 
-fn copies(records: &Memory, positions: Range<usize>, wanted: impl Fn(&str) -> bool) -> Vec<Change> {
-    let found = records.at(positions).filter(|(key, _)| wanted(key));
-    found.map(|(key, record)| (key.clone(), Some(record.clone()))).collect()
+fn copies<'a>(records: impl Iterator<Item = (&'a str, &'a Record)>) -> Vec<Change> {
+    records.map(|(key, record)| (key.to_owned(), Some(record.clone()))).collect()
 }

@@ -21,7 +21,7 @@ fn allocate(store: &Embedded, policy: &Policy, project: &str) {
 }
 
 fn contents(records: &Memory) -> Vec<Change> {
-    let mut all = copies(records, 0..usize::MAX, |_| true);
+    let mut all = copies(records.at(0..usize::MAX));
     all.sort_by(|a, b| a.0.cmp(&b.0));
     all
 }
@@ -133,6 +133,15 @@ fn compaction_loses_nothing_while_calls_go_on_or_if_it_is_cut_short() {
     drop(store);
     assert!(!dir.path().join(FIRST_FILE).exists());
     assert_eq!((contents(&open(&dir).state().records), 4002), (expected.clone(), expected.len()));
+}
+
+#[test]
+fn a_scan_finds_every_record_under_its_prefixes_and_no_other() {
+    let (dir, policy) = (TempDir::new().unwrap(), policy());
+    let store = open(&dir);
+    (0..2 * STRIDE).for_each(|project| allocate(&store, &policy, &project.to_string()));
+    let found = |consumer| store.scan(&[Prefix::counters(consumer).unwrap(), Prefix::pods()]).keys();
+    assert_eq!([found(None), found(Some("1")), found(Some("x"))], [2 * STRIDE, 1, 0]);
 }
 
 #[test]
