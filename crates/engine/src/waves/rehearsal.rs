@@ -35,19 +35,16 @@ impl Rehearsal {
         Self { seed, stranded_worth: worth_of(cluster, &queue), queue, bound: Vec::new() }
     }
 
-    /// Binds what it can to those nodes, and returns how many tries that takes the scheduler. `progress` is the share
-    /// of its queue that it gets through.
-    pub fn play(&mut self, cluster: &mut Cluster, nodes: &[NodeId], scoring: Scoring, progress: f64) -> usize {
+    /// Binds what it can to those nodes, and returns how many tries that takes the scheduler.
+    pub fn play(&mut self, cluster: &mut Cluster, nodes: &[NodeId], scoring: Scoring) -> usize {
         if self.queue.is_empty() {
             return 0;
         }
         self.enter(cluster);
-        let untried = self.queue.split_off((self.queue.len() as f64 * progress) as usize);
         let (mut tries, mut cursor) = (0, 0);
         for _ in 0..MAX_PASSES {
             let (waiting, mut refused) = (std::mem::take(&mut self.queue), BTreeSet::new());
-            // Every binding may let such a pod in, so the scheduler comes back to it.
-            tries += waiting.len() + waiting.iter().filter(|&&class| has_rules(cluster, class)).count();
+            tries += waiting.iter().map(|&class| tries_for(cluster, class)).sum::<usize>();
             for &class in &waiting {
                 let tie_break = draw(self.seed, self.bound.len() as u64);
                 let open = !refused.contains(&class);
@@ -62,11 +59,11 @@ impl Rehearsal {
                     }
                 }
             }
-            if self.queue.len() == waiting.len() || !refused.iter().any(|&class| has_rules(cluster, class)) {
+            let may_be_let_in = |&class: &ClassId| cluster.class(class).shape.has_topology_rules();
+            if self.queue.len() == waiting.len() || !refused.iter().any(may_be_let_in) {
                 break;
             }
         }
-        self.queue.splice(..0, untried);
         self.leave(cluster);
         self.stranded_worth = worth_of(cluster, &self.queue);
         tries
@@ -100,8 +97,9 @@ impl Rehearsal {
     }
 }
 
-fn has_rules(cluster: &Cluster, class: ClassId) -> bool {
-    cluster.class(class).shape.has_topology_rules()
+/// Any binding may let in a pod with topology rules, so the scheduler comes back to it.
+fn tries_for(cluster: &Cluster, class: ClassId) -> usize {
+    1 + usize::from(cluster.class(class).shape.has_topology_rules())
 }
 
 fn worth_of(cluster: &Cluster, pods: &[ClassId]) -> f64 {

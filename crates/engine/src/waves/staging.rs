@@ -28,14 +28,8 @@ const MAX_HELD_BACK: f64 = 0.5;
 /// Once no more than this share of the pods waits, by worth, it is time to make sure.
 const TAIL: f64 = 0.01;
 /// On a small control plane, the scheduler tries some 400 pods a second. A wave is better late than early.
-const TIME_PER_TRY: Duration = Duration::from_millis(3);
-/// In every third rehearsal, it has got only this far through its queue when the next short wave comes.
-const SLOW_PROGRESS: f64 = 0.7;
+const TIME_PER_TRY: Duration = Duration::from_micros(3500);
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
-
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
 
 /// Stand-ins that belong to no group yet.
 type Nodes = BTreeMap<Name, Vec<NodeId>>;
@@ -59,8 +53,8 @@ struct Stage {
     nodes: Nodes,
     /// The most pods that any rehearsal has waiting for it.
     pods: usize,
-    /// What the scheduler has to get through before the next.
-    tries: usize,
+    /// How long the scheduler is busy with it.
+    takes: Duration,
 }
 
 struct Script {
@@ -71,12 +65,6 @@ struct Script {
     rehearsals: Vec<Rehearsal>,
 }
 
-impl Script {
-    fn wait_for(&mut self, tries: usize) {
-        self.stages.last_mut().into_iter().for_each(|stage| stage.tries += tries);
-    }
-}
-
 impl Staging<'_> {
     /// Leaves the first wave in `plan` and returns the others, with the claims where the first rehearsal has the pods.
     /// A plan that the scheduler may fill as it is stays as it is.
@@ -84,9 +72,7 @@ impl Staging<'_> {
         let nodes = ids(plan);
         let Some(pods) = self.pods_at_risk(plan, &nodes) else { return Vec::new() };
         let mut claims: Vec<_> = nodes.iter().map(|&node| (node, self.demand.lift(self.cluster, node))).collect();
-        let blind = knob("BLIND", 0.0) as u64;
-        let rehearsals: Vec<_> =
-            (0..REHEARSALS).map(|seed| Rehearsal::new(self.cluster, &pods, seed + blind)).collect();
+        let rehearsals: Vec<_> = (0..REHEARSALS).map(|seed| Rehearsal::new(self.cluster, &pods, seed)).collect();
         let likely = if pods.iter().all(|pod| pod.seen_in_order) { &rehearsals[..1] } else { &rehearsals[..] };
         let mut waves = Vec::new();
         if likely.iter().any(|rehearsal| self.stranded_share(rehearsal, &nodes) > 0.0) {
@@ -128,18 +114,7 @@ impl Staging<'_> {
             let stranded = self.stranded_share(first, &[&script.nodes[..], &ids(&nodes)].concat());
             self.hold_back(&mut nodes, (HOLD_BACK * stranded).min(MAX_HELD_BACK));
             self.add_stage(script, nodes, first.stranded_pods());
-            let mut tries = 0;
-            for (index, rehearsal) in script.rehearsals.iter_mut().enumerate() {
-                let progress = if index % 3 == 2 { knob("SLOW", SLOW_PROGRESS) } else { 1.0 };
-                let own = rehearsal.play(self.cluster, &script.nodes, self.scoring, progress);
-                tries = if index == 0 { own } else { tries };
-            }
-            script.wait_for(tries);
         }
-        // The slow ones catch up.
-        let slow = script.rehearsals.iter_mut().skip(2).step_by(3);
-        let backlog = slow.map(|rehearsal| rehearsal.play(self.cluster, &script.nodes, self.scoring, 1.0)).max();
-        script.wait_for(backlog.unwrap_or(0));
     }
 
     /// Reality is one more rehearsal, so these have room for the most of each class that any has left over.
@@ -156,16 +131,13 @@ impl Staging<'_> {
                 return;
             }
             self.add_stage(script, nodes, worst.stranded_pods());
-            let play = |rehearsal: &mut Rehearsal| rehearsal.play(self.cluster, &script.nodes, self.scoring, 1.0);
-            let tries = script.rehearsals.iter_mut().map(play).max();
-            script.wait_for(tries.unwrap_or(0));
         }
     }
 
     /// Of the rehearsal's waiting pods, by worth, if it were played on those nodes.
     fn stranded_share(&mut self, rehearsal: &Rehearsal, nodes: &[NodeId]) -> f64 {
         let mut trial = rehearsal.clone();
-        trial.play(self.cluster, nodes, self.scoring, 1.0);
+        trial.play(self.cluster, nodes, self.scoring);
         trial.stranded_worth() / rehearsal.stranded_worth()
     }
 
@@ -215,6 +187,7 @@ impl Staging<'_> {
         nodes.retain(|_, members| !members.is_empty());
     }
 
+    /// Plays every rehearsal on it.
     fn add_stage(&mut self, script: &mut Script, nodes: Nodes, pods: usize) {
         for (group, members) in &nodes {
             let offer = self.offer(group);
@@ -224,14 +197,16 @@ impl Staging<'_> {
             members.iter().for_each(|&id| self.cluster.set_tier(id, None));
             script.nodes.extend(members);
         }
-        script.stages.push(Stage { nodes, pods, tries: 0 });
+        let play = |rehearsal: &mut Rehearsal| rehearsal.play(self.cluster, &script.nodes, self.scoring);
+        let tries = script.rehearsals.iter_mut().map(play).max().unwrap_or(0);
+        script.stages.push(Stage { nodes, pods, takes: (TIME_PER_TRY * tries as u32).max(SHORTEST_GAP) });
     }
 
     /// The nodes to order now, and the later waves.
     fn schedule(&mut self, stages: Vec<Stage>) -> (Nodes, Vec<Wave>) {
         let (mut due, mut waves) = (self.now, Vec::new());
         for (before, stage) in stages.iter().zip(&stages[1..]) {
-            due = due + (TIME_PER_TRY * before.tries as u32).max(SHORTEST_GAP);
+            due = due + before.takes;
             let on_paper = |(group, members): (&Name, &Vec<NodeId>)| {
                 let template = &self.offers[self.offer(group)].template;
                 Vec::from_iter(members.iter().map(|&id| PaperNode {

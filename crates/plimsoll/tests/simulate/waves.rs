@@ -7,9 +7,9 @@ use rand::{RngExt, SeedableRng};
 use crate::manifests::{at, deployment, deployment_with, group, quota, until};
 use crate::vocabulary::Simulation;
 
-/// Small pods and then large ones, which is the worst order: 192 cores, or twelve nodes.
+/// Small pods and then large ones, which is the worst order: 190 cores, or twelve nodes.
 fn unlike() -> [String; 2] {
-    [deployment("a-small", 96, "1"), deployment("b-large", 12, "8")]
+    [deployment("small", 100, "1"), at("10ms", &deployment("large", 10, "9"))]
 }
 
 fn run(workloads: &str, args: &str) -> Simulation {
@@ -50,7 +50,7 @@ fn the_first_wave_goes_at_once_and_the_others_before_it_is_ready() {
 
 #[test]
 fn a_plan_that_the_scheduler_can_fill_goes_whole() {
-    let large_first = deployment("a-large", 12, "8") + &deployment("b-small", 96, "1");
+    let large_first = deployment("large", 10, "9") + &at("10ms", &deployment("small", 100, "1"));
     run(&large_first, "").expect(&["pending() == 0", "count('create', before=1) == 12", "count('create') == 12"]);
 }
 
