@@ -91,7 +91,7 @@ impl Routes {
         for (position, route) in all.iter().enumerate() {
             match route.path.literals().min_by_key(|choices| choices.iter().map(|text| uses[text]).max()) {
                 Some(choices) => {
-                    choices.iter().for_each(|text| by_segment.entry(text.clone()).or_default().push(position))
+                    choices.iter().for_each(|text| by_segment.entry(text.clone()).or_default().push(position));
                 }
                 None => unfiled.push(position),
             }
