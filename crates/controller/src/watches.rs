@@ -10,7 +10,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 
 /// Watches wait when their reader is this many objects behind.
-const WATCH_BUFFER: usize = 512;
+const WATCH_BUFFER: usize = 256;
 
 pub type Events = mpsc::Receiver<(Kind, WatchEvent<Object>)>;
 

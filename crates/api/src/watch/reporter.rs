@@ -1,8 +1,8 @@
 //! Remembers what the reader of a watch has been told, so that it hears of every deletion and change of state.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use plimsoll_model::{Key, Kind};
+use plimsoll_model::{Key, Kind, Name};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc::Sender;
 use tracing::{info, warn};
@@ -18,12 +18,35 @@ pub enum State {
     Broken(String),
 }
 
+/// By namespace, which halves their size.
+#[derive(Default)]
+struct Keys(HashMap<Name, HashSet<Name>>);
+
+impl Keys {
+    fn insert(&mut self, key: Key) {
+        self.0.entry(key.namespace).or_default().insert(key.name);
+    }
+
+    fn remove(&mut self, key: &Key) {
+        if self.0.get_mut(&key.namespace).is_some_and(|names| names.remove(&key.name) && names.is_empty()) {
+            self.0.remove(&key.namespace);
+        }
+    }
+
+    fn take(&mut self) -> impl Iterator<Item = Key> + use<> {
+        let keys = |(namespace, names): (Name, HashSet<Name>)| {
+            names.into_iter().map(move |name| Key::new(namespace.clone(), name))
+        };
+        std::mem::take(&mut self.0).into_iter().flat_map(keys)
+    }
+}
+
 pub struct Reporter<S, T> {
     subject: S,
     events: Sender<(S, WatchEvent<T>)>,
-    /// For each object, the number of the last list during or after which it was seen.
-    known: HashMap<Key, u32>,
-    list: u32,
+    known: Keys,
+    /// Those known from before the list that is under way, which it has yet to show.
+    unlisted: Keys,
     /// Objects that bear on a limit and cannot be decoded, each with the cause.
     unreadable: BTreeMap<Key, String>,
     state: Option<State>,
@@ -31,7 +54,8 @@ pub struct Reporter<S, T> {
 
 impl<S: Subject, T: Watched<S>> Reporter<S, T> {
     pub fn new(subject: S, events: Sender<(S, WatchEvent<T>)>) -> Self {
-        Self { subject, events, known: HashMap::new(), list: 0, unreadable: BTreeMap::new(), state: None }
+        let (known, unlisted, unreadable) = Default::default();
+        Self { subject, events, known, unlisted, unreadable, state: None }
     }
 
     pub async fn changed(&mut self, raw: &RawValue) -> Result<(), Error> {
@@ -39,7 +63,7 @@ impl<S: Subject, T: Watched<S>> Reporter<S, T> {
             Ok(object) => {
                 let key = object.key();
                 self.unreadable.remove(&key);
-                self.known.insert(key, self.list);
+                self.note(key);
                 self.send(WatchEvent::Changed(object)).await;
             }
             // Its last readable version, if any, stands.
@@ -49,10 +73,15 @@ impl<S: Subject, T: Watched<S>> Reporter<S, T> {
                 if matches!(self.subject.kind(), Some(Kind::Node | Kind::CapacityQuota)) {
                     self.unreadable.insert(key.clone(), error.to_string());
                 }
-                self.known.insert(key, self.list);
+                self.note(key);
             }
         }
         Ok(())
+    }
+
+    fn note(&mut self, key: Key) {
+        self.unlisted.remove(&key);
+        self.known.insert(key);
     }
 
     pub async fn deleted(&mut self, key: Key) {
@@ -62,13 +91,12 @@ impl<S: Subject, T: Watched<S>> Reporter<S, T> {
     }
 
     pub fn begin_list(&mut self) {
-        self.list = self.list.wrapping_add(1);
+        self.known.take().for_each(|key| self.unlisted.insert(key));
     }
 
     /// What the list did not have is gone.
     pub async fn end_list(&mut self) {
-        let unlisted = self.known.iter().filter(|&(_, &list)| list != self.list);
-        let mut gone: Vec<Key> = unlisted.map(|(key, _)| key.clone()).collect();
+        let mut gone: Vec<Key> = self.unlisted.take().collect();
         gone.sort_unstable();
         for key in gone {
             self.deleted(key).await;
