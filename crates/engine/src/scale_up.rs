@@ -213,8 +213,12 @@ impl Engine {
     fn detach_stand_ins(&mut self, chosen: impl Fn(&[(ClassId, u32)]) -> bool) -> Vec<(Name, Claims)> {
         let has_any =
             |nodes: &std::collections::VecDeque<NodeId>| nodes.iter().any(|&node| chosen(self.demand.claims_on(node)));
-        let groups: Vec<_> =
-            self.fleet.groups().filter(|(_, group)| has_any(&group.stand_ins)).map(|(name, _)| name.clone()).collect();
+        let groups: Vec<_> = self
+            .fleet
+            .groups_in_use()
+            .filter(|(_, group)| has_any(&group.stand_ins))
+            .map(|(name, _)| name.clone())
+            .collect();
         let mut detached = Vec::new();
         for group in groups {
             self.fleet.stand_ins_mut(&group).retain(|&node| {
@@ -236,8 +240,7 @@ impl Engine {
         }
         let mut stock = BTreeMap::<&Name, usize>::new();
         detached.iter().for_each(|(group, _)| *stock.entry(group).or_default() += 1);
-        let mut offers = self.supply(now).catalog();
-        offers.retain(|offer| stock.contains_key(&offer.group));
+        let offers = self.supply(now).catalog_of(&stock.keys().copied().collect());
         let mut allowance = Allowance { left: Vec::new(), charges: vec![Vec::new(); offers.len()] };
         offers.iter().enumerate().for_each(|(index, offer)| allowance.cap(index, stock[&offer.group] as u32));
         let mut plan = self.plan(offers, allowance, classes, None);
@@ -287,7 +290,8 @@ impl Engine {
             let (owed, caps): (Vec<_>, Vec<_>) = self.owed(now).into_iter().unzip();
             for (offers, caps) in [(Some(owed), caps), (None, Vec::new())] {
                 let is_open = offers.is_none();
-                let offers = offers.unwrap_or_else(|| self.supply(now).offers());
+                let short = classes.iter().copied().filter(|&class| self.demand.unserved(class) > 0);
+                let offers = offers.unwrap_or_else(|| self.supply(now).offers_for(&self.snapshot.cluster, short));
                 let mut allowance = self.ledger.allowance(offers.iter().map(|offer| &offer.group));
                 caps.into_iter().enumerate().for_each(|(index, cap)| allowance.cap(index, cap));
                 let mut plan = self.plan(offers.clone(), allowance.clone(), classes, Some(&coming));

@@ -17,13 +17,17 @@ use plimsoll_model::Name;
 
 pub(crate) use self::offers::{Offer, Supply};
 use crate::PurchaseSettings;
-use crate::cluster::{ClassId, Cluster, NodeId, NodeNeeds, Tier, WideRule};
+use crate::cluster::{ClassId, Cluster, Lineup, NodeId, NodeNeeds, Tier, WideRule};
 use crate::demand::Demand;
 use crate::fleet::Fleet;
 use crate::ledger::Allowance;
 
 /// Each round buys something, so this only bounds the time of one decision. The next one carries on.
 const MAX_ROUNDS: usize = 16;
+/// Planning takes memory for each pair of a class and an offer, so more classes than that are planned part by part.
+const MAX_PAIRS: usize = 1_000_000;
+/// Where offers are very many, each class may use only few of them.
+const MIN_PART: usize = 1000;
 
 /// A class's part in one round.
 struct Ask {
@@ -70,12 +74,32 @@ impl Purchase<'_> {
     pub fn plan(mut self, cluster: &mut Cluster, demand: &mut Demand, fleet: &mut Fleet, classes: &[ClassId]) -> Plan {
         expander::weigh(&self.settings.expanders, &mut self.offers);
         let mut plan = Plan::default();
+        for (index, part) in classes.chunks((MAX_PAIRS / self.offers.len().max(1)).max(MIN_PART)).enumerate() {
+            if index > 0 {
+                self.fill_gaps(cluster, demand, part, &plan, &[]);
+            }
+            if !self.extend(&mut plan, cluster, demand, fleet, part) {
+                return Plan { unfinished: true, ..plan };
+            }
+        }
+        plan
+    }
+
+    /// Returns whether it has bought all that it can for those classes.
+    fn extend(
+        &mut self,
+        plan: &mut Plan,
+        cluster: &mut Cluster,
+        demand: &mut Demand,
+        fleet: &mut Fleet,
+        classes: &[ClassId],
+    ) -> bool {
         let (mut rounds, mut fallbacks) = (0, 0);
         while rounds < MAX_ROUNDS {
             let waiting: Vec<_> = classes.iter().copied().filter(|&class| demand.unserved(class) > 0).collect();
             let (asks, marks) = self.survey(cluster, demand, fleet, &waiting, fallbacks);
             if asks.is_empty() {
-                return plan;
+                return true;
             }
             let draft = self.draft(cluster, &asks, marks);
             let spawn = |node: &PlannedNode| fleet.spawn_stand_in(cluster, &self.offers[node.offer].template);
@@ -94,24 +118,37 @@ impl Purchase<'_> {
                 let placed = cluster.place(ask.class, ask.real, |_| nodes.next());
                 demand.record(ask.class, &placed);
             }
-            for &class in &waiting {
-                if self.apart {
-                    let planned = plan.nodes.values().flatten().chain(&ids);
-                    demand.claim_on(cluster, class, planned.map(|&node| (node, u32::MAX)));
-                } else {
-                    demand.claim_anywhere(cluster, class, &[Tier::Ready, Tier::Upcoming]);
-                }
-            }
-            if self.keep_used(cluster, demand, draft.nodes.iter().map(|node| node.offer).zip(ids), &mut plan) {
+            self.fill_gaps(cluster, demand, &waiting, plan, &ids);
+            if self.keep_used(cluster, demand, draft.nodes.iter().map(|node| node.offer).zip(ids), plan) {
                 rounds += 1;
             } else if asks.iter().any(|ask| ask.has_fallback) {
                 // The best offers can hold such pods, but not where a spread constraint needs them.
                 fallbacks = 2 * fallbacks + 1;
             } else {
-                return plan;
+                return true;
             }
         }
-        Plan { unfinished: true, ..plan }
+        false
+    }
+
+    /// Claims whatever room is left for those classes. `fresh` nodes are not in the plan yet.
+    fn fill_gaps(
+        &self,
+        cluster: &mut Cluster,
+        demand: &mut Demand,
+        classes: &[ClassId],
+        plan: &Plan,
+        fresh: &[NodeId],
+    ) {
+        if self.apart {
+            let mut planned =
+                Lineup::new(cluster, &Vec::from_iter(plan.nodes.values().flatten().chain(fresh).copied()));
+            classes.iter().for_each(|&class| demand.claim_along(cluster, class, &mut planned));
+        } else {
+            for &class in classes {
+                demand.claim_anywhere(cluster, class, &[Tier::Ready, Tier::Upcoming]);
+            }
+        }
     }
 
     /// Returns whether any node holds a pod.

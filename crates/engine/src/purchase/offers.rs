@@ -81,16 +81,12 @@ impl<'a> Supply<'a> {
         Failures { by_group, by_pool: by_pool.into_iter().collect() }
     }
 
-    /// Every group with a template, whether or not it can grow.
-    pub fn catalog(self) -> Vec<Offer> {
-        self.offers_of(&self.failures(), self.fleet.groups())
-    }
-
-    /// Those of the catalog that the cloud has already.
+    /// The groups that the cloud has already, whether or not they can grow.
     pub fn existing(self) -> Vec<Offer> {
         self.offers_of(&self.failures(), self.fleet.listed_groups())
     }
 
+    /// Those of the groups that have a template, whether or not they can grow.
     pub fn catalog_of(self, groups: &BTreeSet<&Name>) -> Vec<Offer> {
         self.offers_of(&self.failures(), groups.iter().filter_map(|name| self.fleet.named(name)))
     }

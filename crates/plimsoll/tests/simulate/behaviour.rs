@@ -115,3 +115,12 @@ fn the_report_tells_what_was_bought_and_why_pods_wait() {
         assert!(lines.iter().any(|line| line == expected), "no {expected:?} in:\n{report}");
     }
 }
+
+/// 1,200 classes on 1,000 offers are planned in two parts.
+#[test]
+fn very_many_unlike_pods_and_groups_are_packed_as_tightly() {
+    let groups = (0..1000).map(|index| group(&format!("pool-{index}"), 64, ""));
+    let apps = (0..1200).map(|index| deployment(&format!("app-{index}"), 1, &format!("{}m", 400 + index)));
+    let input: String = groups.chain(apps).collect();
+    Simulation::new(&input, "--for 5m").expect(&["pending() == 0", "count('create') >= 19", "count('create') <= 21"]);
+}
