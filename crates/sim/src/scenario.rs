@@ -249,6 +249,7 @@ struct Checker {
     self_contained: bool,
     admission: Admission,
     most_pods: BTreeMap<(Kind, Key), u32>,
+    daemon_sets: BTreeSet<Key>,
     pods: u64,
     nodes: u64,
 }
@@ -261,9 +262,10 @@ impl Checker {
         match change {
             Change::Group(group) => {
                 self.nodes += u64::from(group.0.size);
-                (self.nodes <= MAX_INITIAL_NODES)
-                    .then_some(())
-                    .ok_or_else(|| too_many("size", "nodes", MAX_INITIAL_NODES))
+                if self.nodes > MAX_INITIAL_NODES {
+                    return Err(too_many("size", "nodes", MAX_INITIAL_NODES));
+                }
+                (self.all_pods() <= MAX_PODS).then_some(()).ok_or_else(|| too_many("size", "pods", MAX_PODS))
             }
             Change::Apply(entry) => match &entry.object {
                 Object::Pod(pod) => self.admit(&pod.key, &pod_template(&entry.value), &[]),
@@ -271,8 +273,14 @@ impl Checker {
                     let most = self.most_pods.entry((workload.kind, workload.key.clone())).or_default();
                     self.pods += u64::from(workload.replicas.saturating_sub(*most));
                     *most = workload.replicas.max(*most);
-                    if self.pods > MAX_PODS {
-                        return Err(too_many("replicas", "pods", MAX_PODS));
+                    self.daemon_sets.extend((workload.kind == Kind::DaemonSet).then(|| workload.key.clone()));
+                    if self.all_pods() > MAX_PODS {
+                        let field = match workload.kind {
+                            Kind::DaemonSet => "template",
+                            Kind::Job => "parallelism",
+                            _ => "replicas",
+                        };
+                        return Err(too_many(field, "pods", MAX_PODS));
                     }
                     self.admit(&workload.key, &workload.template, &["spec", "template"])
                 }
@@ -284,6 +292,10 @@ impl Checker {
             },
             Change::Delete(..) => Ok(()),
         }
+    }
+
+    fn all_pods(&self) -> u64 {
+        self.pods + self.daemon_sets.len() as u64 * self.nodes
     }
 
     fn admit(&self, key: &Key, template: &PodTemplate, within: &[&str]) -> Result<(), Problem> {

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use crate::command::{Folder, simulate};
 use crate::manifests::{
-    annotated, deployment, deployment_with, group, group_with_spec, object, quota, quota_with_spec,
+    annotated, daemon_set, deployment, deployment_with, group, group_with_spec, object, quota, quota_with_spec,
 };
 
 /// `message` is what follows the file's name.
@@ -186,6 +186,11 @@ fn size_is_limited() {
     assert_both_refuse(
         group("a", 4, "size: 100000") + &group("b", 4, "size: 1"),
         "10: NodeGroup b: spec.size: takes the input past the limit of 100000 nodes",
+    );
+    let daemons: String = (0..21).map(|index| daemon_set("1m").replace("agent", &format!("agent-{index}"))).collect();
+    assert_both_refuse(
+        group("a", 4, "size: 100000") + &daemons,
+        "DaemonSet default/agent-20: spec.template: takes the input past the limit of 2000000 pods",
     );
 }
 

@@ -114,7 +114,12 @@ impl Routes {
         header: impl Fn(&str) -> Option<&'a str>,
     ) -> Result<(&Route, Dimensions), Error> {
         let path = normalize(target)?;
-        let unrouted = || Error::NotFound(format!("no route matches {}", quoted(&format!("{method} {path}"))));
+        let unrouted = || {
+            Error::NotFound(format!(
+                "no route matches {}",
+                quoted(&format!("{method} /{}", path.trim_start_matches('/')))
+            ))
+        };
         let route = self.find(method, &path).ok_or_else(unrouted)?;
         let mut dimensions = Dimensions::new();
         route.path.capture(&path, &mut dimensions);

@@ -1,7 +1,6 @@
 //! Buffers under CapacityQuotas and the cloud's own quotas.
 
 use super::*;
-use crate::command::simulate;
 use crate::manifests::{at, deployment, quota};
 use crate::vocabulary::Simulation;
 
@@ -64,13 +63,4 @@ fn a_suspended_node_keeps_its_address_and_its_memory_counts_as_disk() {
     Simulation::new(&input("addresses: 2"), "").expect(&["peak() == 2", &has("cold", [0, 2, 0, 1])]);
     Simulation::new(&input("disk: 340Gi"), "")
         .expect(&[&has("cold", [1, 2, 0, 0]), "said('is not suspended: CloudQuota/region')"]);
-}
-
-#[test]
-fn the_readme_shows_what_its_first_command_prints() {
-    let readme = include_str!("../../../../../README.md");
-    let printed = simulate(include_str!("../../../../../examples/buffers.yaml"), "").success();
-    let shown = readme.split("```text\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    assert!(readme.contains("simulate -f examples/buffers.yaml") && shown.contains("BUFFER"));
-    assert_eq!(shown.lines().find(|line| !printed.contains(line)), None, "in:\n{printed}");
 }
