@@ -372,8 +372,12 @@ impl Engine {
     }
 
     pub(crate) fn order(&mut self, now: Time, baskets: Baskets, classes: &[ClassId]) {
-        // The pods that an order serves are the newest of their class that have room.
-        let served = |&class: &ClassId| (class, self.demand.pods(class).skip(self.demand.unserved(class) as usize));
+        // The pods that an order serves are the newest of their class that have room, and not in a later wave.
+        let later = self.pods_in_waves();
+        let served = |&class: &ClassId| {
+            let newer = self.demand.unserved(class) + later.get(&class).unwrap_or(&0);
+            (class, self.demand.pods(class).skip(newer as usize))
+        };
         let mut served: BTreeMap<_, _> = classes.iter().filter(|_| !baskets.is_empty()).map(served).collect();
         for (group, basket) in baskets {
             let mut pods: Vec<ObjectRef> = Vec::new();

@@ -1,7 +1,7 @@
 //! Room that is held for waiting pods. A claim is a class and a count on a node: it names no pod, because the
 //! scheduler will choose. Claims last from one decision to the next, so a node that is starting is bought once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_model::Time;
 
@@ -17,6 +17,15 @@ impl Demand {
 
     pub fn claims_on(&self, node: NodeId) -> &[(ClassId, u32)] {
         self.claims.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    /// The claims on those nodes, added up by class.
+    pub fn totals_on(&self, nodes: impl Iterator<Item = NodeId>) -> BTreeMap<ClassId, u32> {
+        let mut totals = BTreeMap::new();
+        nodes
+            .flat_map(|node| self.claims_on(node))
+            .for_each(|&(class, count)| *totals.entry(class).or_default() += count);
+        totals
     }
 
     pub fn claims_of(&self, class: ClassId) -> impl Iterator<Item = (NodeId, u32)> {

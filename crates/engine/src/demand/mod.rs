@@ -205,11 +205,8 @@ impl Demand {
 
     /// The pods that the claims on those nodes are for: the newest of their classes that have room.
     pub fn queued_for(&self, nodes: &[NodeId]) -> Vec<Queued> {
-        let mut counts = BTreeMap::<ClassId, usize>::new();
-        let claims = nodes.iter().flat_map(|&node| self.claims_on(node));
-        claims.for_each(|&(class, count)| *counts.entry(class).or_default() += count as usize);
-        let of_class = |(class, count)| {
-            let served = self.wants[&class].pods.iter().rev().skip(self.unserved(class) as usize).take(count);
+        let of_class = |(class, count): (ClassId, u32)| {
+            let served = self.wants[&class].pods.iter().rev().skip(self.unserved(class) as usize).take(count as usize);
             served.map(move |(&(created, serial), waiter)| Queued {
                 class,
                 created,
@@ -217,7 +214,7 @@ impl Demand {
                 seen_in_order: waiter.seen_in_order,
             })
         };
-        counts.into_iter().flat_map(of_class).collect()
+        self.totals_on(nodes.iter().copied()).into_iter().flat_map(of_class).collect()
     }
 
     /// How many pods have ever stopped waiting without getting a node.

@@ -8,13 +8,13 @@
 mod rehearsal;
 mod staging;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use plimsoll_model::{Name, Time};
 
 pub(crate) use self::staging::Staging;
-use crate::cluster::{NodeId, Tier};
+use crate::cluster::{ClassId, NodeId, Tier};
 use crate::fleet::Template;
 use crate::readings::Urgency;
 use crate::scale_up::Baskets;
@@ -46,6 +46,10 @@ impl Engine {
 
     pub(crate) fn next_wave(&self) -> Option<Time> {
         self.waves.iter().map(|wave| wave.due).min()
+    }
+
+    pub(crate) fn pods_in_waves(&self) -> BTreeMap<ClassId, u32> {
+        self.demand.totals_on(self.waves.iter().flat_map(|wave| &wave.nodes).map(|node| node.id))
     }
 
     pub(crate) fn order_waves(&mut self, now: Time) {

@@ -83,9 +83,16 @@ impl Rehearsal {
     }
 
     pub fn stranded(&self) -> BTreeMap<ClassId, u32> {
-        let mut counts = BTreeMap::new();
-        self.queue.iter().for_each(|&class| *counts.entry(class).or_default() += 1);
-        counts
+        by_class(&self.queue)
+    }
+
+    /// The first of them, as far as they are worth no more than that.
+    pub fn sample_of_stranded(&self, cluster: &Cluster, mut worth_left: f64) -> BTreeMap<ClassId, u32> {
+        let within = self.queue.iter().take_while(|&&class| {
+            worth_left -= worth_of(cluster, &[class]);
+            worth_left >= 0.0
+        });
+        by_class(&self.queue[..within.count()])
     }
 
     pub fn stranded_pods(&self) -> usize {
@@ -100,6 +107,12 @@ impl Rehearsal {
 /// Any binding may let in a pod with topology rules, so the scheduler comes back to it.
 fn tries_for(cluster: &Cluster, class: ClassId) -> usize {
     1 + usize::from(cluster.class(class).shape.has_topology_rules())
+}
+
+fn by_class(pods: &[ClassId]) -> BTreeMap<ClassId, u32> {
+    let mut counts = BTreeMap::new();
+    pods.iter().for_each(|&class| *counts.entry(class).or_default() += 1);
+    counts
 }
 
 fn worth_of(cluster: &Cluster, pods: &[ClassId]) -> f64 {

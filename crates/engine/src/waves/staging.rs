@@ -27,8 +27,10 @@ const HOLD_BACK: f64 = 6.0;
 const MAX_HELD_BACK: f64 = 0.5;
 /// Once no more than this share of the pods waits, by worth, it is time to make sure.
 const TAIL: f64 = 0.01;
+/// The real scheduler strands more than any rehearsal, so the last waves have room for at least this share of the pods.
+const CUSHION: f64 = 0.025;
 /// On a small control plane, the scheduler tries some 400 pods a second. A wave is better late than early.
-const TIME_PER_TRY: Duration = Duration::from_micros(3500);
+const TIME_PER_TRY: Duration = Duration::from_micros(3750);
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
 
 /// Stand-ins that belong to no group yet.
@@ -51,7 +53,7 @@ pub(crate) struct Staging<'a> {
 /// A wave in the making.
 struct Stage {
     nodes: Nodes,
-    /// The most pods that any rehearsal has waiting for it.
+    /// The pods that it is planned for.
     pods: usize,
     /// How long the scheduler is busy with it.
     takes: Duration,
@@ -75,12 +77,14 @@ impl Staging<'_> {
         let rehearsals: Vec<_> = (0..REHEARSALS).map(|seed| Rehearsal::new(self.cluster, &pods, seed)).collect();
         let likely = if pods.iter().all(|pod| pod.seen_in_order) { &rehearsals[..1] } else { &rehearsals[..] };
         let mut waves = Vec::new();
-        if likely.iter().any(|rehearsal| self.stranded_share(rehearsal, &nodes) > 0.0) {
+        let failure = likely.iter().map(|it| self.trial(it, &nodes)).find(|trial| trial.stranded_pods() > 0);
+        if let Some(failure) = failure {
             // The plan is kept out of the way until the waves are known to hold every pod.
             nodes.iter().for_each(|&node| self.cluster.set_absent(node, true));
+            let cushion = failure.sample_of_stranded(self.cluster, CUSHION * rehearsals[0].stranded_worth());
             let mut script = Script { stages: Vec::new(), nodes: Vec::new(), rehearsals };
             self.add_short_waves(&mut script, plan);
-            self.add_sure_waves(&mut script);
+            self.add_sure_waves(&mut script, cushion);
             if script.rehearsals[0].stranded_pods() == 0 {
                 nodes.iter().for_each(|&node| self.cluster.remove_node(node));
                 claims = script.rehearsals[0].claims();
@@ -111,34 +115,36 @@ impl Staging<'_> {
             if nodes.is_empty() {
                 break;
             }
-            let stranded = self.stranded_share(first, &[&script.nodes[..], &ids(&nodes)].concat());
+            let in_full = self.trial(first, &[&script.nodes[..], &ids(&nodes)].concat());
+            let stranded = in_full.stranded_worth() / first.stranded_worth();
             self.hold_back(&mut nodes, (HOLD_BACK * stranded).min(MAX_HELD_BACK));
             self.add_stage(script, nodes, first.stranded_pods());
         }
     }
 
     /// Reality is one more rehearsal, so these have room for the most of each class that any has left over.
-    fn add_sure_waves(&mut self, script: &mut Script) {
+    fn add_sure_waves(&mut self, script: &mut Script, mut cushion: BTreeMap<ClassId, u32>) {
         for _ in 0..SURE_WAVES {
-            let mut most = BTreeMap::<ClassId, u32>::new();
+            let mut most = std::mem::take(&mut cushion);
             for (class, count) in script.rehearsals.iter().flat_map(Rehearsal::stranded) {
                 most.entry(class).and_modify(|most| *most = count.max(*most)).or_insert(count);
             }
             let worst = script.rehearsals.iter().max_by(|a, b| a.stranded_worth().total_cmp(&b.stranded_worth()));
             let Some(worst) = worst.filter(|_| !most.is_empty()) else { return };
+            let pods = most.values().sum::<u32>() as usize;
             let nodes = self.nodes_for(worst, most);
             if nodes.is_empty() {
                 return;
             }
-            self.add_stage(script, nodes, worst.stranded_pods());
+            self.add_stage(script, nodes, pods);
         }
     }
 
-    /// Of the rehearsal's waiting pods, by worth, if it were played on those nodes.
-    fn stranded_share(&mut self, rehearsal: &Rehearsal, nodes: &[NodeId]) -> f64 {
+    /// The rehearsal as it would be if it were played on those nodes.
+    fn trial(&mut self, rehearsal: &Rehearsal, nodes: &[NodeId]) -> Rehearsal {
         let mut trial = rehearsal.clone();
         trial.play(self.cluster, nodes, self.scoring);
-        trial.stranded_worth() / rehearsal.stranded_worth()
+        trial
     }
 
     fn offer(&self, group: &Name) -> usize {

@@ -139,5 +139,6 @@ fn every_wave_of_a_large_purchase_is_in_the_plan() {
     let items: Vec<_> = crowded().into_iter().chain(pods("a", 900, "100m")).chain(pods("b", 60, "1500m")).collect();
     let plan = plan(&items);
     let pods_served = plan["buy"][0]["pods"].as_object().unwrap().values().map(|count| count.as_u64().unwrap());
-    assert_eq!((pods_served.sum::<u64>(), &plan["waiting"]), (962, &json!([])));
+    // Twenty small pods fit on the nodes that are there.
+    assert_eq!((pods_served.sum::<u64>(), &plan["waiting"]), (942, &json!([])));
 }

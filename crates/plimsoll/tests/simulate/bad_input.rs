@@ -189,8 +189,8 @@ fn size_is_limited() {
     );
     let daemons: String = (0..21).map(|index| daemon_set("1m").replace("agent", &format!("agent-{index}"))).collect();
     assert_both_refuse(
-        group("a", 4, "size: 100000") + &daemons,
-        "DaemonSet default/agent-20: spec.template: takes the input past the limit of 2000000 pods",
+        group("a", 4, "size: 99000") + &daemons,
+        "110: DaemonSet default/agent-20: spec.template: takes the input past the limit of 2000000 pods",
     );
 }
 

@@ -1,5 +1,7 @@
 //! Large purchases of unlike pods, which the scheduler would not place as planned.
 
+use std::collections::BTreeSet;
+
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -46,6 +48,15 @@ fn the_first_wave_goes_at_once_and_the_others_before_it_is_ready() {
         "count('create') == count('create', before=15)",
     ]);
     assert!(simulation.times("create").last() > Some(&1.0));
+}
+
+#[test]
+fn every_pod_is_told_of_its_wave() {
+    let simulation = run(&unlike().concat(), "");
+    let items = simulation.part("items").unwrap().as_array().unwrap();
+    let events = items.iter().filter(|item| item["reason"] == "TriggeredScaleUp");
+    let pods: BTreeSet<_> = events.map(|event| event["involvedObject"]["name"].as_str()).collect();
+    assert_eq!(pods.len(), 110);
 }
 
 #[test]
