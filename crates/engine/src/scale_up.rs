@@ -29,10 +29,6 @@ impl Engine {
     }
 
     pub(crate) fn scale_up(&mut self, now: Time, hold: Option<&Hold>) {
-        if self.demand.agenda.is_scheduler_done(now) {
-            // What it has left over is known now, which beats any rehearsal.
-            self.call_off_waves();
-        }
         let Some(due) = self.demand.agenda.take_due(now) else { return };
         self.buffers.stir(now);
         if !due.classes.is_empty() {
@@ -341,6 +337,7 @@ impl Engine {
             fleet,
         };
         self.waves.extend(staging.split(&mut plan.nodes));
+        self.last_wave().into_iter().for_each(|due| self.demand.agenda.expect_waves_until(due));
     }
 
     /// For no pod in particular.

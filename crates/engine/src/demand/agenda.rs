@@ -44,6 +44,7 @@ pub(crate) struct Agenda {
     arrivals: Batch,
     /// The scheduler gave their room to other pods.
     displaced: Batch,
+    last_wave: Time,
     /// The nodes meant for them are not coming.
     urgent: BTreeSet<ClassId>,
     /// Nothing could be done for them. They wait for something to change.
@@ -104,9 +105,13 @@ impl Agenda {
         !self.arrivals.classes.is_empty()
     }
 
-    /// Whether it has stopped filling nodes, and has left pods without the room that was held for them.
-    pub fn is_scheduler_done(&self, now: Time) -> bool {
-        self.displaced.due(&SCHEDULING).is_some_and(|at| at <= now)
+    /// Waves allow for displaced pods. A lull in the scheduler is no reason to buy for those a second time.
+    pub fn expect_waves_until(&mut self, last: Time) {
+        self.last_wave = last;
+    }
+
+    fn displaced_due(&self) -> Option<Time> {
+        self.displaced.due(&SCHEDULING).map(|due| due.max(self.last_wave))
     }
 
     pub fn has_parked(&self) -> bool {
@@ -115,10 +120,7 @@ impl Agenda {
 
     pub fn deadline(&self) -> Option<Time> {
         let urgent = (!self.urgent.is_empty()).then(Time::default);
-        [urgent, self.arrivals.due(&ARRIVALS), self.displaced.due(&SCHEDULING), self.retry_at]
-            .into_iter()
-            .flatten()
-            .min()
+        [urgent, self.arrivals.due(&ARRIVALS), self.displaced_due(), self.retry_at].into_iter().flatten().min()
     }
 
     pub fn take_due(&mut self, now: Time) -> Option<Due> {
@@ -128,7 +130,7 @@ impl Agenda {
         if arrivals {
             classes.append(&mut self.arrivals.classes);
         }
-        let displaced = self.is_scheduler_done(now);
+        let displaced = self.displaced_due().is_some_and(|at| at <= now);
         if displaced {
             classes.append(&mut self.displaced.classes);
         }

@@ -123,6 +123,8 @@ impl Demand {
             return;
         }
         if let Some(entry) = before {
+            // Its node may be one that has yet to be seen.
+            self.withdrawn += usize::from(change.after.as_ref().is_none_or(|entry| entry.pod.state.node().is_none()));
             self.leave(now, &mut snapshot.cluster, change.id, entry, landed.map(|(_, node)| node));
         }
         if let Some(entry) = after {
@@ -157,7 +159,6 @@ impl Demand {
         if let Some(node) = used.or(spare) {
             self.release(cluster, class, node, 1);
         }
-        self.withdrawn += usize::from(landed.is_none());
         if landed.is_some() {
             self.agenda.scheduler_is_busy(now);
         } else if spare.is_some() && self.agenda.has_parked() {

@@ -51,6 +51,12 @@ fn the_first_wave_goes_at_once_and_the_others_before_it_is_ready() {
 }
 
 #[test]
+fn waves_are_the_same_if_the_first_is_ready_before_the_last_is_ordered() {
+    let orders = |cold_start| run(&unlike().concat(), &format!("--cold-start {cold_start}")).times("create");
+    assert_eq!(orders("200ms"), orders("90s"));
+}
+
+#[test]
 fn every_pod_is_told_of_its_wave() {
     let simulation = run(&unlike().concat(), "");
     let items = simulation.part("items").unwrap().as_array().unwrap();
