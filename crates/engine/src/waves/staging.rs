@@ -18,6 +18,10 @@ use crate::purchase::{Offer, Purchase};
 const MIN_NODES: usize = 8;
 /// The scheduler takes so long over more that the first wave would be ready before the second was ordered.
 const MAX_PODS: usize = 10_000;
+/// Pods times nodes. Rehearsing more would hold the first order up for seconds.
+const MAX_WORK: usize = 1_000_000;
+/// Each wave is planned anew, so from more offers than this only the plan's own groups are kept.
+const MAX_OFFERS: usize = 200;
 const REHEARSALS: u64 = 12;
 /// The most waves that are too small on purpose, and the most that then make sure.
 const SHORT_WAVES: usize = 7;
@@ -79,6 +83,7 @@ impl Staging<'_> {
         let mut waves = Vec::new();
         let failure = likely.iter().map(|it| self.trial(it, &nodes)).find(|trial| trial.stranded_pods() > 0);
         if let Some(failure) = failure {
+            self.narrow_offers_to(plan);
             // The plan is kept out of the way until the waves are known to hold every pod.
             nodes.iter().for_each(|&node| self.cluster.set_absent(node, true));
             let cushion = failure.sample_of_stranded(self.cluster, CUSHION * rehearsals[0].stranded_worth());
@@ -103,7 +108,15 @@ impl Staging<'_> {
         let is_large = nodes.len() >= if self.second_try { 2 } else { MIN_NODES };
         let is_sure = |group: &Name| !self.offers[self.offer(group)].suspect;
         let pods = (is_large && plan.keys().all(is_sure)).then(|| self.demand.queued_for(nodes))?;
-        (pods.len() <= MAX_PODS && pods.iter().any(|pod| pod.class != pods[0].class)).then_some(pods)
+        let is_small_enough = pods.len() <= MAX_PODS && pods.len() * nodes.len() <= MAX_WORK;
+        (is_small_enough && pods.iter().any(|pod| pod.class != pods[0].class)).then_some(pods)
+    }
+
+    fn narrow_offers_to(&mut self, plan: &Nodes) {
+        if self.offers.len() > MAX_OFFERS {
+            let all = std::mem::take(&mut self.offers).into_iter().zip(std::mem::take(&mut self.allowance.charges));
+            (self.offers, self.allowance.charges) = all.filter(|(offer, _)| plan.contains_key(&offer.group)).unzip();
+        }
     }
 
     fn add_short_waves(&mut self, script: &mut Script, plan: &Nodes) {

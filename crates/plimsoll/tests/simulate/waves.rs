@@ -57,6 +57,14 @@ fn waves_are_the_same_if_the_first_is_ready_before_the_last_is_ordered() {
 }
 
 #[test]
+fn waves_can_be_of_groups_that_are_created_from_the_catalog() {
+    let workloads = deployment("small", 1000, "1") + &at("10ms", &deployment("large", 100, "9"));
+    let simulation = Simulation::new(&workloads, "--for 6m");
+    simulation.expect(&["pending() == 0", "count('create') > count('create', before=1)"]);
+    assert!(longest_wait(&simulation) < 110.0, "a pod waited {} s", longest_wait(&simulation));
+}
+
+#[test]
 fn every_pod_is_told_of_its_wave() {
     let simulation = run(&unlike().concat(), "");
     let items = simulation.part("items").unwrap().as_array().unwrap();
