@@ -1,4 +1,4 @@
-//! The README and the pages in `docs/` say what is so. `docs/testing.md` has the rules for their blocks.
+//! The README and the pages in `docs/` say what is so. `docs/contributing/testing.md` has the rules for their blocks.
 
 mod blocks;
 mod links;
@@ -12,7 +12,7 @@ use page::Page;
 /// Each on a thread of its own, so that a failure names its page and hides no other.
 fn for_every_page(check: fn(&Page)) {
     let pages = Page::all();
-    assert!(pages.len() > 10);
+    assert!(pages.len() > 20);
     thread::scope(|scope| {
         for page in &pages {
             thread::Builder::new().name(page.name.clone()).spawn_scoped(scope, move || check(page)).unwrap();

@@ -4,10 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Their commands take minutes, and their input is large.
-const BENCHMARKS: [&str; 2] = ["docs/performance.md", "docs/fault-simulation.md"];
+const BENCHMARKS: [&str; 2] = ["docs/performance.md", "docs/contributing/fault-simulation.md"];
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn files_below(folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(repository().join(folder)).unwrap();
+    let names = entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display()));
+    names.flat_map(|name| if repository().join(&name).is_dir() { files_below(&name) } else { vec![name] }).collect()
 }
 
 pub struct Page {
@@ -26,9 +32,8 @@ pub struct Block {
 
 impl Page {
     pub fn all() -> Vec<Self> {
-        let files = fs::read_dir(repository().join("docs")).unwrap();
-        let names = files.map(|file| format!("docs/{}", file.unwrap().file_name().display()));
-        names.chain(["README.md".into()]).filter(|name| name.ends_with(".md")).map(|name| Self::read(&name)).collect()
+        let names = files_below("docs").into_iter().chain(["README.md".to_owned()]);
+        names.filter(|name| name.ends_with(".md")).map(|name| Self::read(&name)).collect()
     }
 
     pub fn read(name: &str) -> Self {
