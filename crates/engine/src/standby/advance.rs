@@ -36,20 +36,19 @@ impl Berths {
             engine.buffers.stir(now);
         }
         self.write_marks(engine, now);
-        let mut calls = BTreeMap::<(Name, bool), Vec<Name>>::new();
+        let mut calls = BTreeMap::<(Name, Power), Vec<Name>>::new();
         let later = self.due.split_off(&(now + Duration::from_millis(1), Name::default()));
         let mut due: Vec<_> = std::mem::replace(&mut self.due, later).into_iter().map(|(_, name)| name).collect();
         due.sort();
         due.dedup();
         for name in due {
             if let Some((group, power, machine)) = self.advance(engine, now, &name) {
-                calls.entry((group, power == Power::Resume)).or_default().push(machine);
+                calls.entry((group, power)).or_default().push(machine);
             }
             self.answers.remove(&name);
             self.show(engine, &name);
         }
-        for ((group, resumes), machines) in calls {
-            let power = if resumes { Power::Resume } else { Power::Suspend };
+        for ((group, power), machines) in calls {
             engine.orders.switches(power).place(now, group, Switch { power, machines });
         }
         self.write_marks(engine, now);
