@@ -12,7 +12,7 @@ use super::{ClaimFault, ClassId, ClassState, Cluster, NodeId, NodeView, PodClass
 
 pub(super) const CACHED_VERDICTS: usize = 4096;
 
-/// The stamps of a pod class and a node class, and what the rules that ignore other pods say of the pair.
+/// The stamps of a placement and a node class, and what the rules that ignore other pods say of the pair.
 pub(super) type CachedVerdict = (u64, u64, Option<Misfit>);
 
 /// The filter that keeps a pod off a node.
@@ -104,10 +104,8 @@ impl Cluster {
     /// The rules that no other pod can change: cordon, taints, selectors and where the volumes are.
     pub fn accepts(&self, class: ClassId, node: NodeId) -> Result<(), Misfit> {
         let (class, node) = (&self.classes[class], self.nodes.view(node));
-        if class.state.names_nodes {
-            return static_rules(&class.key, &class.state, node);
-        }
-        let stamps = (class.state.stamp, node.shared.stamp);
+        let Some(placement) = class.state.placement else { return static_rules(&class.key, &class.state, node) };
+        let stamps = (self.placements[placement].state, node.shared.stamp);
         let cell = &self.verdicts[crate::store::hash_of(&stamps) as usize % CACHED_VERDICTS];
         if (cell.get().0, cell.get().1) != stamps {
             cell.set((stamps.0, stamps.1, static_rules(&class.key, &class.state, node).err()));

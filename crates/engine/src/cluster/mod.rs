@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use plimsoll_model::storage::{AttachLimits, Attachment};
 use plimsoll_model::well_known::HOSTNAME;
-use plimsoll_model::{Key, LabelLookup, Labels, Name, Resources, Shape, Taint};
+use plimsoll_model::{Key, LabelLookup, Labels, Name, Placement, Resources, Shape, Taint};
 use rustc_hash::FxHashMap;
 
 pub use self::filter::Misfit;
@@ -38,6 +38,7 @@ use crate::store::{Pool, Slab, id};
 id!(pub ClassId);
 id!(pub NodeId);
 id!(NodeClassId);
+id!(PlacementId);
 
 /// Pods that schedule alike and look alike to other pods.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,9 +67,8 @@ impl PodClass {
 
 #[derive(Debug, Default)]
 struct ClassState {
-    /// Unlike an id, never used again.
-    stamp: u64,
-    names_nodes: bool,
+    /// Shared with the classes that the same node classes accept. `None` if that depends on the node itself.
+    placement: Option<PlacementId>,
     insists_on: Box<[Label]>,
     on: FxHashMap<NodeId, u32>,
     links: ClassLinks,
@@ -171,6 +171,8 @@ pub struct Cluster {
     labelled: Labelled,
     /// How many placed pods use each ReadWriteOncePod claim.
     exclusive_claims: FxHashMap<Key, u32>,
+    /// Each with its stamp which, unlike an id, is never used again.
+    placements: Pool<PlacementId, Placement, u64>,
     verdicts: Box<[Cell<filter::CachedVerdict>]>,
     stamps: u64,
 }
@@ -184,6 +186,7 @@ impl Default for Cluster {
             room: RoomIndex::default(),
             labelled: Labelled::default(),
             exclusive_claims: FxHashMap::default(),
+            placements: Pool::default(),
             verdicts: vec![Cell::default(); filter::CACHED_VERDICTS].into(),
             stamps: 0,
         }
@@ -195,8 +198,8 @@ impl Cluster {
     pub fn intern(&mut self, class: PodClass) -> ClassId {
         self.stamps += 1;
         let (id, fresh) = self.classes.acquire(class, |class| ClassState {
-            stamp: self.stamps,
-            names_nodes: class.shape.placement.names_nodes() || class.volumes.is_some(),
+            placement: (!class.shape.placement.names_nodes() && class.volumes.is_none())
+                .then(|| self.placements.acquire(class.shape.placement.clone(), |_| self.stamps).0),
             insists_on: labelled::insisted_on(&class.shape.placement),
             ..ClassState::default()
         });
@@ -215,6 +218,7 @@ impl Cluster {
         if self.classes.has_one_user(class) {
             debug_assert!(self.classes[class].state.on.is_empty(), "a class goes only after its pods");
             self.topology.remove_class(&mut self.classes, class);
+            self.classes[class].state.placement.into_iter().for_each(|id| drop(self.placements.release(id)));
         }
         self.classes.release(class);
     }

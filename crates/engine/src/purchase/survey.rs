@@ -47,12 +47,11 @@ impl Purchase<'_> {
                 askers.extend(0..asks.len());
             }
             // A node that is too small, or too low in precedence, still counts as a domain of a spread.
-            askers.retain(|&asker| {
-                let (ask, room) = (&asks[asker], &offer.template.room);
-                ask.wide.is_some()
-                    || (!ask.has_fallback && room.copies_of(&cluster.class(ask.class).shape.requests) > 0)
-            });
-            if askers.is_empty() {
+            askers.retain(|&asker| asks[asker].wide.is_some() || !asks[asker].has_fallback);
+            let may_use = |ask: &Ask| {
+                ask.wide.is_some() || offer.template.room.copies_of(&cluster.class(ask.class).shape.requests) > 0
+            };
+            if !askers.iter().any(|&asker| may_use(&asks[asker])) {
                 continue;
             }
             let probe = offer.template.spawn(cluster, 0);
