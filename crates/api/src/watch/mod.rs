@@ -9,6 +9,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::Method;
 use kube::client::Body;
 use plimsoll_model::{Key, Kind, Name, Object};
@@ -20,7 +21,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use self::pace::Pace;
 use self::reporter::{Reporter, State};
 pub(crate) use self::wire::PageMeta;
-use self::wire::{Change, Identity, Lines, Page, Verb};
+use self::wire::{Change, Lines, Page, Verb, garbled};
 use crate::client::{collect, within};
 use crate::error::{Access, Status};
 use crate::{Backoff, Client, Error, Resource};
@@ -162,7 +163,11 @@ impl<S: Subject> Watch<S> {
         };
         loop {
             let opened = Instant::now();
-            let ended = self.watch(resource, &mut version, reporter).await;
+            let mut last_change = None;
+            let ended = self.watch(resource, &version, &mut last_change, reporter).await;
+            if let Some(line) = last_change {
+                version = Change::read(&line)?.identity()?.resource_version;
+            }
             self.position = Some((resource, version.clone()));
             ended?;
             sleep_until(opened + SHORTEST_WATCH).await;
@@ -204,11 +209,12 @@ impl<S: Subject> Watch<S> {
         }
     }
 
-    /// Follows one connection to its end, moving `version` along.
+    /// Follows one connection to its end. Only the last change's version is of use, so that is read afterwards.
     async fn watch<T: Watched<S>>(
         &mut self,
         resource: Resource,
-        version: &mut Name,
+        version: &str,
+        last_change: &mut Option<Bytes>,
         reporter: &mut Reporter<S, T>,
     ) -> Result<(), Error> {
         let length = WATCH_LENGTH.as_secs().to_string();
@@ -222,21 +228,18 @@ impl<S: Subject> Watch<S> {
         reporter.following().await;
         let mut pace = Pace::default();
         while let Some(line) = pace.wait(lines.next(SILENCE)).await? {
-            // Resuming would meet the same line again, and a list gets past it.
-            let garbled = |error| Error::Invalid(format!("unreadable watch event: {error}"));
-            let Change { verb, object } = serde_json::from_slice(&line).map_err(garbled)?;
-            let identity = Identity::of(object);
-            match verb {
-                Verb::Added | Verb::Modified => reporter.changed(object).await?,
-                Verb::Deleted => reporter.deleted(identity.as_ref().map_err(Error::clone)?.key()).await,
+            let change = Change::read(&line)?;
+            match change.verb {
+                Verb::Added | Verb::Modified => reporter.changed(change.object).await?,
+                Verb::Deleted => reporter.deleted(change.identity()?.key()).await,
                 Verb::Bookmark => {}
                 Verb::Error => {
-                    let status: Status = serde_json::from_str(object.get()).map_err(garbled)?;
+                    let status: Status = serde_json::from_str(change.object.get()).map_err(garbled)?;
                     // Whatever the cause, such as a server restored to an earlier version, a list recovers from it.
                     return Err(Error::Expired(status.message));
                 }
             }
-            *version = identity?.resource_version;
+            *last_change = Some(line);
             self.backoff = Backoff::default();
             reporter.following().await;
         }

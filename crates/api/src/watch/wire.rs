@@ -1,5 +1,6 @@
 //! The envelopes of lists and watches. The objects inside stay raw until their reader decodes them.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -34,6 +35,21 @@ pub struct Change<'a> {
     pub verb: Verb,
     #[serde(borrow)]
     pub object: &'a RawValue,
+}
+
+impl<'a> Change<'a> {
+    pub fn read(line: &'a [u8]) -> Result<Self, Error> {
+        serde_json::from_slice(line).map_err(garbled)
+    }
+
+    pub fn identity(&self) -> Result<Identity, Error> {
+        Identity::of(self.object).map_err(garbled)
+    }
+}
+
+/// Resuming would meet the same line again, and a list gets past it.
+pub fn garbled(cause: impl Display) -> Error {
+    Error::Invalid(format!("unreadable watch event: {cause}"))
 }
 
 #[derive(Deserialize)]
