@@ -58,7 +58,7 @@ impl Checker {
         let pods: Vec<_> = view.pods_on(name).filter(is_work).collect();
         let disabled = view.node(name).is_some_and(|node| node.scale_down_disabled);
         let complaint = (disabled.then(|| "scale-down is disabled there".to_owned()))
-            .or_else(|| self.mostly_unready(now, view))
+            .or_else(|| self.mostly_unready(now, knows))
             .or_else(|| pods.iter().find_map(|pod| self.protection(now, view, pod)))
             .or_else(|| pods.iter().find_map(|pod| spent_budget(view, pod)))
             .or_else(|| no_room_elsewhere(view, name, &pods));
@@ -66,9 +66,13 @@ impl Checker {
     }
 
     /// A leader cannot always tell a young node that has failed from one that is starting, so those are left out.
-    fn mostly_unready(&self, now: Time, view: &View) -> Option<String> {
+    /// So are those that it has seen to be going.
+    fn mostly_unready(&self, now: Time, knows: &Knowledge) -> Option<String> {
+        let (view, machines) = (&knows.view, || knows.sizes.values().flat_map(|size| &size.machines));
+        let is_going =
+            |node: &Node| machines().any(|it| it.id == node.provider_id && it.state == MachineState::Deleting);
         let failed = |node: &&Node| has_failed(node) && node.created + self.settings.nodes.startup_time < now;
-        let unready = view.nodes().filter(failed).count();
+        let unready = view.nodes().filter(failed).filter(|node| !is_going(node)).count();
         self.is_unhealthy(unready, view).then(|| format!("{unready} nodes are not ready"))
     }
 
