@@ -10,6 +10,7 @@ pub mod cluster;
 mod demand;
 mod engine;
 pub mod figures;
+mod find_room;
 mod fleet;
 pub mod inspect;
 mod io;

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use plimsoll_model::{Name, Time};
 
 use crate::cluster::{ClassId, NodeId, Tier};
-use crate::demand::{self, Claims};
+use crate::demand;
 use crate::ledger::{Allowance, Reservation};
 use crate::purchase::{Offer, Plan, Purchase, Supply};
 use crate::readings::Urgency;
-use crate::waves::Staging;
+use crate::waves;
 use crate::{Action, Engine, Hold, Limit, Notice, ObjectRef, WaitReason};
 
 /// What one decision buys from one group.
@@ -29,7 +29,8 @@ impl Engine {
     }
 
     pub(crate) fn scale_up(&mut self, now: Time, hold: Option<&Hold>) {
-        let Some(due) = self.demand.agenda.take_due(now) else { return };
+        let last_wave = self.last_wave();
+        let Some(due) = self.demand.agenda.take_due(now, last_wave) else { return };
         self.buffers.stir(now);
         if !due.classes.is_empty() {
             self.retirement.give_way(now);
@@ -85,7 +86,7 @@ impl Engine {
         self.sync(now);
     }
 
-    fn is_suspect(&self, now: Time, group: &Name) -> bool {
+    pub(crate) fn is_suspect(&self, now: Time, group: &Name) -> bool {
         self.fleet.find_group(group).is_some_and(|state| self.supply(now).failures().of(group, state).is_some())
     }
 
@@ -149,116 +150,8 @@ impl Engine {
         classes
     }
 
-    /// Ready nodes first, then standby ones and those on their way.
-    fn find_room(&mut self, now: Time, classes: &mut Vec<ClassId>, displaced: bool, may_resume: bool) {
-        for &class in classes.iter() {
-            if self.demand.claim_anywhere(&mut self.snapshot.cluster, class, &[Tier::Ready]) {
-                self.demand.expect_binding(now, class);
-            }
-        }
-        if may_resume {
-            let mut demand = std::mem::take(&mut self.demand);
-            self.claim_soonest(now, &mut demand, classes);
-            self.demand = demand;
-        }
-        // Empty ones, as after a restart, are packed as they were when they were bought. First fit might need more.
-        let short = |engine: &Self, classes: &[ClassId]| {
-            classes.iter().filter(|&&class| engine.demand.unserved(class) > 0).count()
-        };
-        if short(self, classes) > 1 {
-            let empty = self.detach_stand_ins(|claims| claims.is_empty());
-            self.pack_stand_ins(now, &empty, classes);
-        }
-        self.claim_upcoming(classes);
-        if displaced && short(self, classes) > 0 {
-            self.replan_stand_ins(now, classes);
-        }
-    }
-
-    fn claim_upcoming(&mut self, classes: &[ClassId]) {
-        for &class in classes {
-            self.demand.claim_anywhere(&mut self.snapshot.cluster, class, &[Tier::Upcoming]);
-        }
-    }
-
-    /// The scheduler filled the first nodes its own way. What is left may still fit the rest, packed afresh.
-    fn replan_stand_ins(&mut self, now: Time, classes: &mut Vec<ClassId>) {
-        let old = self.detach_stand_ins(|_| true);
-        let held =
-            |plan: &[(Name, Claims)]| plan.iter().flat_map(|(_, claims)| claims).map(|&(_, count)| count).sum::<u32>();
-        let all: BTreeSet<_> =
-            old.iter().flat_map(|(_, claims)| claims).map(|&(class, _)| class).chain(classes.drain(..)).collect();
-        classes.extend(all);
-        self.demand.sort(&self.snapshot.cluster, classes);
-        self.pack_stand_ins(now, &old, classes);
-        self.claim_upcoming(classes);
-        let new = self.detach_stand_ins(|_| true);
-        let fits_old = |(class, count): (ClassId, u32)| count <= self.demand.unserved(class);
-        let mut old_totals = BTreeMap::<ClassId, u32>::new();
-        old.iter()
-            .flat_map(|(_, claims)| claims)
-            .for_each(|&(class, count)| *old_totals.entry(class).or_default() += count);
-        let best = if held(&new) <= held(&old) && old_totals.into_iter().all(fits_old) { old } else { new };
-        for (group, claims) in best {
-            let node = self.add_stand_in(&group);
-            self.demand.reinstate(&mut self.snapshot.cluster, node, &claims);
-        }
-    }
-
-    /// Takes stand-ins out of the cluster, and returns the group and claims of each.
-    fn detach_stand_ins(&mut self, chosen: impl Fn(&[(ClassId, u32)]) -> bool) -> Vec<(Name, Claims)> {
-        let has_any =
-            |nodes: &std::collections::VecDeque<NodeId>| nodes.iter().any(|&node| chosen(self.demand.claims_on(node)));
-        let groups: Vec<_> = self
-            .fleet
-            .groups_in_use()
-            .filter(|(_, group)| has_any(&group.stand_ins))
-            .map(|(name, _)| name.clone())
-            .collect();
-        let mut detached = Vec::new();
-        for group in groups {
-            self.fleet.stand_ins_mut(&group).retain(|&node| {
-                let goes = chosen(self.demand.claims_on(node));
-                if goes {
-                    detached.push((group.clone(), self.demand.lift(&mut self.snapshot.cluster, node)));
-                    self.snapshot.cluster.remove_node(node);
-                }
-                !goes
-            });
-        }
-        detached
-    }
-
-    /// Puts detached stand-ins back, holding as many of the classes' pods as they can.
-    fn pack_stand_ins(&mut self, now: Time, detached: &[(Name, Claims)], classes: &[ClassId]) {
-        if detached.is_empty() {
-            return;
-        }
-        let mut stock = BTreeMap::<&Name, usize>::new();
-        detached.iter().for_each(|(group, _)| *stock.entry(group).or_default() += 1);
-        let offers = self.supply(now).catalog_of(&stock.keys().copied().collect());
-        let mut allowance = Allowance { left: Vec::new(), charges: vec![Vec::new(); offers.len()] };
-        offers.iter().enumerate().for_each(|(index, offer)| allowance.cap(index, stock[&offer.group] as u32));
-        let mut plan = self.plan(offers, allowance, classes, None);
-        for (group, count) in stock {
-            let used = plan.nodes.remove(group).unwrap_or_default();
-            let spare = count - used.len();
-            self.fleet.stand_ins_mut(group).extend(used);
-            for _ in 0..spare {
-                self.add_stand_in(group);
-            }
-        }
-    }
-
-    fn add_stand_in(&mut self, group: &Name) -> NodeId {
-        let template = self.fleet.group(group).template.clone().expect("only a group with a template has stand-ins");
-        let node = self.fleet.spawn_stand_in(&mut self.snapshot.cluster, &template);
-        self.fleet.stand_ins_mut(group).push_back(node);
-        node
-    }
-
     /// Without a forecast, the offers are of nodes that have been bought already.
-    fn plan(
+    pub(crate) fn plan(
         &mut self,
         offers: Vec<Offer>,
         allowance: Allowance,
@@ -290,11 +183,11 @@ impl Engine {
                 let offers = offers.unwrap_or_else(|| self.supply(now).offers_for(&self.snapshot.cluster, short));
                 let mut allowance = self.ledger.allowance(offers.iter().map(|offer| &offer.group));
                 caps.into_iter().enumerate().for_each(|(index, cap)| allowance.cap(index, cap));
-                let mut plan = self.plan(offers.clone(), allowance.clone(), classes, Some(&coming));
+                let mut plan = self.plan(offers, allowance, classes, Some(&coming));
                 unfinished = plan.unfinished;
                 // Under a limit that binds, the plan has a better use for it. Minimums are owed at once.
                 if is_open && classes.iter().all(|&class| self.demand.unserved(class) == 0) {
-                    self.split_into_waves(now, displaced, offers, allowance, &mut plan);
+                    self.split_into_waves(now, classes, displaced, &mut plan.nodes);
                 }
                 for (group, nodes) in plan.nodes {
                     self.fleet.stand_ins_mut(&group).extend(&nodes);
@@ -309,35 +202,6 @@ impl Engine {
             self.reserve_all(&mut baskets, &self.owed_to_class(now, &class, priority, nodes));
         }
         (baskets, unfinished)
-    }
-
-    fn split_into_waves(
-        &mut self,
-        now: Time,
-        second_try: bool,
-        offers: Vec<Offer>,
-        allowance: Allowance,
-        plan: &mut Plan,
-    ) {
-        // A plan that has to wait for a survey is about to be dropped.
-        if self.must_survey_for(now, plan.nodes.keys()) {
-            return;
-        }
-        let Self { settings, snapshot, demand, fleet, .. } = self;
-        let (scoring, settings) = (settings.removal.profile.scoring(), &settings.purchase);
-        let staging = Staging {
-            now,
-            second_try,
-            scoring,
-            settings,
-            offers,
-            allowance,
-            cluster: &mut snapshot.cluster,
-            demand,
-            fleet,
-        };
-        self.waves.extend(staging.split(&mut plan.nodes));
-        self.last_wave().into_iter().for_each(|due| self.demand.agenda.expect_waves_until(due));
     }
 
     /// For no pod in particular.
@@ -376,12 +240,14 @@ impl Engine {
             (class, self.demand.pods(class).skip(newer as usize))
         };
         let mut served: BTreeMap<_, _> = classes.iter().filter(|_| !baskets.is_empty()).map(served).collect();
+        let mut pods_in_all = 0;
         for (group, basket) in baskets {
             let mut pods: Vec<ObjectRef> = Vec::new();
             for &(class, count) in basket.nodes.iter().flat_map(|&node| self.demand.claims_on(node)) {
                 let chosen = served.get_mut(&class).into_iter().flatten().take(count as usize);
                 pods.extend(chosen.map(|pod| demand::reference(self.snapshot.pod(pod))));
             }
+            pods_in_all += pods.len();
             for (limit, shortfalls) in self.ledger.overruns(&group, 0, true) {
                 let Limit::Quota(quota) = limit else { continue };
                 let notice = Notice::WouldBlock { group: group.clone(), shortfalls };
@@ -393,6 +259,9 @@ impl Engine {
             }
         }
         drop(served);
+        if pods_in_all > 0 {
+            self.buffers.keep_standby_behind(now + waves::gap_for(pods_in_all));
+        }
         self.sync(now);
     }
 }

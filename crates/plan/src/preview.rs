@@ -82,9 +82,7 @@ impl Preview {
         let (mut now, mut end) = (self.now, self.now + HORIZON);
         loop {
             let actions = self.engine.step(now);
-            if now <= self.now + HORIZON {
-                end = self.engine.last_wave().map_or(end, |due| end.max(due + HORIZON));
-            }
+            end = self.engine.last_postponed_order().map_or(end, |due| end.max(due + HORIZON));
             if actions.is_empty() {
                 match self.engine.next_deadline().filter(|&next| next <= end) {
                     Some(next) => now = next.max(now + Duration::from_millis(1)),

@@ -66,6 +66,10 @@ pub(crate) struct Buffers {
     supply_changed: bool,
     /// When units of each lot were last bought for, and how many have been in that run of purchases.
     bought: BTreeMap<Lot, (Time, u32)>,
+    /// Standby nodes that were ordered sooner would arrive while the scheduler still spreads pods over new nodes.
+    pods_settled_by: Time,
+    /// That time as it was when standby units were first found short, so that a stream of pods cannot starve them.
+    standby_postponed: Option<Time>,
     /// Where the units sat in the last pass.
     pub seats: Vec<Seat>,
     /// What waiting pods had first call on in the last pass.
@@ -119,6 +123,14 @@ impl Buffers {
     pub fn retry(&mut self, now: Time) {
         self.supply_changed = true;
         self.stir(now);
+    }
+
+    pub fn keep_standby_behind(&mut self, pods_settled_by: Time) {
+        self.pods_settled_by = self.pods_settled_by.max(pods_settled_by);
+    }
+
+    pub fn standby_postponed_until(&self) -> Option<Time> {
+        self.standby_postponed
     }
 
     fn call_pass(&mut self, at: Time) {

@@ -20,11 +20,23 @@ use crate::{Engine, Hold, WaitReason};
 const PAUSE_PER_ITEM: Duration = Duration::from_micros(20);
 
 impl Buffers {
+    fn known_shortages(&self, party: &Party) -> Shortages {
+        let known = self.iter().filter_map(|it| Some((it.lot()?.0, it.tally.shortage.clone()?)));
+        known.filter(|(lot, _)| lot.standby == party.standby).collect()
+    }
+
     /// The last reason of each lot that is short, if all have one and nothing has changed that a purchase depends on.
     fn standing_shortages(&self, party: &Party) -> Option<Shortages> {
         party.short().next().filter(|_| !self.supply_changed)?;
-        let known: Shortages = self.iter().filter_map(|it| Some((it.lot()?.0, it.tally.shortage.clone()?))).collect();
+        let known = self.known_shortages(party);
         party.short().map(|lot| Some((lot, known.get(&lot)?.clone()))).collect()
+    }
+
+    /// Returns whether standby units have to wait for a later pass.
+    fn postpone(&mut self, now: Time, standby: &Party) -> bool {
+        let until = self.standby_postponed.unwrap_or(self.pods_settled_by);
+        self.standby_postponed = (now < until && standby.is_short()).then_some(until);
+        self.standby_postponed.inspect(|&until| self.call_pass(until)).is_some()
     }
 }
 
@@ -64,18 +76,22 @@ impl Engine {
             self.buffers.supply_changed |= earmarks != self.buffers.earmarks;
             self.ledger.earmark(&earmarks, 1);
             let mut shortages = Shortages::new();
-            for party in [&mut active, &mut standby] {
-                self.buy_units(now, party, hold, &mut baskets, &mut shortages);
+            self.buy_units(now, &mut active, hold, &mut baskets, &mut shortages);
+            let postponed = self.buffers.postpone(now, &standby) && hold.is_none();
+            if postponed {
+                shortages.extend(self.buffers.known_shortages(&standby));
+            } else {
+                self.buy_units(now, &mut standby, hold, &mut baskets, &mut shortages);
             }
             self.ledger.earmark(&earmarks, -1);
-            (self.buffers.supply_changed, self.buffers.earmarks) = (false, earmarks);
+            (self.buffers.supply_changed, self.buffers.earmarks) = (postponed && self.buffers.supply_changed, earmarks);
             standby.fall_back_on(&mut self.snapshot.cluster, &pool.outdated);
             let replaced = pool.outdated.iter().filter(|&&node| !standby.demand.has_claims_on(node));
             dismissed.extend(replaced.map(|&node| self.snapshot.cluster.node_name(node).clone()));
             dismissed.extend(self.standby.iter().filter(|(_, berth)| berth.is_lost()).map(|(name, _)| name.clone()));
             let seats = self.deal(now, [&active, &standby], &shortages);
             if (&seats, &dismissed) != (&self.buffers.seats, &self.buffers.dismissed) {
-                self.retirement.stir(now);
+                self.retirement.urge(now);
             }
             (self.buffers.seats, self.buffers.dismissed) = (seats, dismissed);
             pool.next_expiry.into_iter().for_each(|at| self.buffers.call_pass(at));

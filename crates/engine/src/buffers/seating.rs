@@ -60,7 +60,7 @@ impl Party {
         short.map(|&class| Lot { standby: self.standby, class })
     }
 
-    fn is_short(&self) -> bool {
+    pub fn is_short(&self) -> bool {
         self.short().next().is_some()
     }
 

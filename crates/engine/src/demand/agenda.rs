@@ -44,7 +44,6 @@ pub(crate) struct Agenda {
     arrivals: Batch,
     /// The scheduler gave their room to other pods.
     displaced: Batch,
-    last_wave: Time,
     /// The nodes meant for them are not coming.
     urgent: BTreeSet<ClassId>,
     /// Nothing could be done for them. They wait for something to change.
@@ -106,31 +105,27 @@ impl Agenda {
     }
 
     /// Waves allow for displaced pods. A lull in the scheduler is no reason to buy for those a second time.
-    pub fn expect_waves_until(&mut self, last: Time) {
-        self.last_wave = last;
-    }
-
-    fn displaced_due(&self) -> Option<Time> {
-        self.displaced.due(&SCHEDULING).map(|due| due.max(self.last_wave))
+    fn displaced_due(&self, last_wave: Option<Time>) -> Option<Time> {
+        self.displaced.due(&SCHEDULING).map(|due| due.max(last_wave.unwrap_or_default()))
     }
 
     pub fn has_parked(&self) -> bool {
         !self.parked.is_empty()
     }
 
-    pub fn deadline(&self) -> Option<Time> {
+    pub fn deadline(&self, last_wave: Option<Time>) -> Option<Time> {
         let urgent = (!self.urgent.is_empty()).then(Time::default);
-        [urgent, self.arrivals.due(&ARRIVALS), self.displaced_due(), self.retry_at].into_iter().flatten().min()
+        [urgent, self.arrivals.due(&ARRIVALS), self.displaced_due(last_wave), self.retry_at].into_iter().flatten().min()
     }
 
-    pub fn take_due(&mut self, now: Time) -> Option<Due> {
-        self.deadline().filter(|&at| at <= now)?;
+    pub fn take_due(&mut self, now: Time, last_wave: Option<Time>) -> Option<Due> {
+        self.deadline(last_wave).filter(|&at| at <= now)?;
         let mut classes = std::mem::take(&mut self.urgent);
         let arrivals = self.arrivals.due(&ARRIVALS).is_some_and(|at| at <= now);
         if arrivals {
             classes.append(&mut self.arrivals.classes);
         }
-        let displaced = self.displaced_due().is_some_and(|at| at <= now);
+        let displaced = self.displaced_due(last_wave).is_some_and(|at| at <= now);
         if displaced {
             classes.append(&mut self.displaced.classes);
         }

@@ -10,6 +10,12 @@ use crate::cluster::{ClassId, Cluster, Lineup, NodeId, Tier};
 
 pub(crate) type Claims = Vec<(ClassId, u32)>;
 
+pub(crate) fn by_class(claims: impl Iterator<Item = (ClassId, u32)>) -> BTreeMap<ClassId, u32> {
+    let mut totals = BTreeMap::new();
+    claims.for_each(|(class, count)| *totals.entry(class).or_default() += count);
+    totals
+}
+
 impl Demand {
     pub fn has_claims_on(&self, node: NodeId) -> bool {
         self.claims.contains_key(&node)
@@ -19,13 +25,8 @@ impl Demand {
         self.claims.get(&node).map_or(&[], Vec::as_slice)
     }
 
-    /// The claims on those nodes, added up by class.
     pub fn totals_on(&self, nodes: impl Iterator<Item = NodeId>) -> BTreeMap<ClassId, u32> {
-        let mut totals = BTreeMap::new();
-        nodes
-            .flat_map(|node| self.claims_on(node))
-            .for_each(|&(class, count)| *totals.entry(class).or_default() += count);
-        totals
+        by_class(nodes.flat_map(|node| self.claims_on(node)).copied())
     }
 
     pub fn claims_of(&self, class: ClassId) -> impl Iterator<Item = (NodeId, u32)> {

@@ -12,7 +12,7 @@ use plimsoll_model::{Kind, Name, PodState, Role, Time};
 use rustc_hash::FxHashMap;
 
 use self::agenda::Agenda;
-pub(crate) use self::claims::Claims;
+pub(crate) use self::claims::{Claims, by_class};
 use crate::cluster::{ClassId, Cluster, NodeId, PodChange, PodEntry, PodId, Snapshot, Tier};
 use crate::store::hash_of;
 use crate::{Action, DemandSettings, Hold, Limit, Notice, ObjectRef, Obstacle, WaitReason};

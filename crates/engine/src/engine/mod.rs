@@ -167,7 +167,7 @@ impl Engine {
     /// When `step` next has something to do, if no observation comes first. It may be in the past.
     pub fn next_deadline(&self) -> Option<Time> {
         let deadlines = [
-            self.demand.agenda.deadline().filter(|_| self.can_decide()),
+            self.demand.agenda.deadline(self.last_wave()).filter(|_| self.can_decide()),
             self.demand.deadline(),
             self.next_wave().filter(|_| self.can_decide()),
             self.retirement.deadline().filter(|_| self.can_retire()),

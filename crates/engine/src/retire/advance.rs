@@ -203,7 +203,7 @@ impl Retirement {
         let emptied = *drain.emptied.get_or_insert(now);
         let state = engine.fleet.node(name).expect("its drain has just been advanced");
         let landing = drain.evictions.any()
-            && (engine.demand.agenda.deadline().is_some()
+            && (engine.demand.agenda.deadline(None).is_some()
                 || !drain.evictions.in_transit(&engine.workloads, &mut BTreeMap::new()).is_empty());
         if (landing && now < emptied + LANDING_TIME)
             || (state.node.deletion_delayed && now < emptied + settings.deletion_delay)

@@ -75,6 +75,8 @@ pub(crate) struct Retirement {
     no_review_before: Time,
     /// And less often still for pods that come and go, as they never stop.
     no_churn_review_before: Time,
+    /// Nodes wait for their turn to be drained. Then nodes come and go as steadily as pods do.
+    has_queue: bool,
     gave_way: bool,
     next_start: Alarm,
     /// A pause or an unhealthy cluster. Unlike under the engine's own holds, drains can be undone.
@@ -89,6 +91,11 @@ impl Retirement {
 
     /// Something changed that may decide whether a node is needed.
     pub fn stir(&mut self, now: Time) {
+        if self.has_queue { self.churn(now) } else { self.urge(now) }
+    }
+
+    /// As [`Self::stir`], for a change that the start of a drain does not check for itself.
+    pub fn urge(&mut self, now: Time) {
         self.replacer.stirred = true;
         self.next_review.by((now + REVIEW_AFTER).max(self.no_review_before));
     }

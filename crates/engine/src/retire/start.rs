@@ -43,6 +43,7 @@ impl Retirement {
         let mut slots =
             Slots { removals: limits.max_removals, drains: limits.max_drains, budgeted: BTreeMap::new(), floors: None };
         self.drains.values().filter(|drain| drain.takes_a_slot()).for_each(|drain| slots.take(drain));
+        self.has_queue = false;
         for name in std::mem::take(&mut self.unneeded) {
             match self.verdict(engine, now, &name, &mut slots) {
                 None => {}
@@ -55,6 +56,7 @@ impl Retirement {
                         &mut self.next_start
                     };
                     lapse.into_iter().for_each(|at| alarm.by(at));
+                    self.has_queue |= reason == StayReason::Queued;
                     self.standing(&name).reason = reason;
                     self.unneeded.push(name);
                 }

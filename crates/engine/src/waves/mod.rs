@@ -9,16 +9,38 @@ mod rehearsal;
 mod staging;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::Duration;
 
 use plimsoll_model::{Name, Time};
 
-pub(crate) use self::staging::Staging;
+use self::staging::{Nodes, Staging};
 use crate::cluster::{ClassId, NodeId, Tier};
+use crate::demand::Queued;
 use crate::fleet::Template;
 use crate::readings::Urgency;
 use crate::scale_up::Baskets;
 use crate::{Action, Engine, Notice};
+
+/// On fewer nodes, whether pods are stranded is a matter of luck. That is tried once.
+const MIN_NODES: usize = 8;
+/// The scheduler takes so long over more that the first wave would be ready before the second was ordered.
+const MAX_PODS: usize = 10_000;
+/// Pods times nodes, over all rehearsals. More would hold the first order up for a second.
+const MAX_WORK: usize = 30_000_000;
+/// A larger purchase has fewer, as luck evens out in it.
+const REHEARSALS: RangeInclusive<usize> = 3..=12;
+/// Each wave is planned anew, so from more offers than this only the plan's own groups are kept.
+const MAX_OFFERS: usize = 200;
+/// On a small control plane, the scheduler tries some 400 pods a second. A wave is better late than early.
+const TIME_PER_TRY: Duration = Duration::from_micros(3750);
+const SHORTEST_GAP: Duration = Duration::from_secs(1);
+
+/// How long after some nodes others must be ordered, to arrive once the scheduler has tried that many pods on them.
+pub(crate) fn gap_for(tries: usize) -> Duration {
+    (TIME_PER_TRY * tries as u32).max(SHORTEST_GAP)
+}
 
 /// It holds claims, but has no tier and counts against no limit until it is ordered.
 #[derive(Debug)]
@@ -39,8 +61,12 @@ pub(crate) struct Wave {
 }
 
 impl Engine {
-    /// When the last part of the purchases that have been decided is to be ordered.
-    pub fn last_wave(&self) -> Option<Time> {
+    /// When the last of the purchases that have been put off is to be ordered.
+    pub fn last_postponed_order(&self) -> Option<Time> {
+        self.last_wave().max(self.buffers.standby_postponed_until())
+    }
+
+    pub(crate) fn last_wave(&self) -> Option<Time> {
         self.waves.iter().map(|wave| wave.due).max()
     }
 
@@ -50,6 +76,43 @@ impl Engine {
 
     pub(crate) fn pods_in_waves(&self) -> BTreeMap<ClassId, u32> {
         self.demand.totals_on(self.waves.iter().flat_map(|wave| &wave.nodes).map(|node| node.id))
+    }
+
+    /// Leaves the first wave in `plan`, which the ledger does not know of yet.
+    /// On a `second_try`, the pods have been left over from a purchase before.
+    pub(crate) fn split_into_waves(&mut self, now: Time, classes: &[ClassId], second_try: bool, plan: &mut Nodes) {
+        let Some((pods, rehearsals)) = self.worth_rehearsing(now, second_try, plan) else { return };
+        let mut offers = self.supply(now).offers_for(&self.snapshot.cluster, classes.iter().copied());
+        if offers.len() > MAX_OFFERS {
+            offers.retain(|offer| plan.contains_key(&offer.group));
+        }
+        let staging = Staging {
+            now,
+            scoring: self.settings.removal.profile.scoring(),
+            settings: &self.settings.purchase,
+            allowance: self.ledger.allowance(offers.iter().map(|offer| &offer.group)),
+            offers,
+            cluster: &mut self.snapshot.cluster,
+            demand: &mut self.demand,
+            fleet: &mut self.fleet,
+        };
+        self.waves.extend(staging.split(plan, &pods, rehearsals));
+    }
+
+    /// The plan's pods, and how many rehearsals there is time for.
+    fn worth_rehearsing(&self, now: Time, second_try: bool, plan: &Nodes) -> Option<(Vec<Queued>, usize)> {
+        let nodes = staging::ids(plan);
+        // A plan that has to wait for a survey is about to be dropped.
+        if nodes.len() < if second_try { 2 } else { MIN_NODES }
+            || self.must_survey_for(now, plan.keys())
+            || plan.keys().any(|group| self.is_suspect(now, group))
+        {
+            return None;
+        }
+        let pods = self.demand.queued_for(&nodes);
+        let rehearsals = MAX_WORK.checked_div(pods.len() * nodes.len())?.min(*REHEARSALS.end());
+        let are_unlike = pods.iter().any(|pod| pod.class != pods[0].class);
+        (are_unlike && pods.len() <= MAX_PODS && REHEARSALS.contains(&rehearsals)).then_some((pods, rehearsals))
     }
 
     pub(crate) fn order_waves(&mut self, now: Time) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::cluster::{ClassId, Cluster, NodeId, SCHEDULER_SAMPLE, Scoring};
-use crate::demand::{Claims, Queued};
+use crate::demand::{self, Claims, Queued};
 use crate::pack::worth;
 use crate::store::hash_of;
 
@@ -110,9 +110,7 @@ fn tries_for(cluster: &Cluster, class: ClassId) -> usize {
 }
 
 fn by_class(pods: &[ClassId]) -> BTreeMap<ClassId, u32> {
-    let mut counts = BTreeMap::new();
-    pods.iter().for_each(|&class| *counts.entry(class).or_default() += 1);
-    counts
+    demand::by_class(pods.iter().map(|&class| (class, 1)))
 }
 
 fn worth_of(cluster: &Cluster, pods: &[ClassId]) -> f64 {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use plimsoll_model::{Name, Time};
 
 use super::rehearsal::Rehearsal;
-use super::{PaperNode, Wave};
+use super::{MIN_NODES, PaperNode, Wave, gap_for};
 use crate::PurchaseSettings;
 use crate::cluster::{ClassId, Cluster, NodeId, Scoring, Tier};
 use crate::demand::{Demand, Queued};
@@ -14,36 +14,22 @@ use crate::fleet::Fleet;
 use crate::ledger::Allowance;
 use crate::purchase::{Offer, Purchase};
 
-/// On fewer nodes, whether pods are stranded is a matter of luck. That is tried once.
-const MIN_NODES: usize = 8;
-/// The scheduler takes so long over more that the first wave would be ready before the second was ordered.
-const MAX_PODS: usize = 10_000;
-/// Pods times nodes. Rehearsing more would hold the first order up for seconds.
-const MAX_WORK: usize = 1_000_000;
-/// Each wave is planned anew, so from more offers than this only the plan's own groups are kept.
-const MAX_OFFERS: usize = 200;
-const REHEARSALS: u64 = 12;
-/// The most waves that are too small on purpose, and the most that then make sure.
+/// The most waves that are too small on purpose, and the most rounds that then make sure.
 const SHORT_WAVES: usize = 7;
-const SURE_WAVES: usize = 3;
+const SURE_ROUNDS: usize = 3;
 /// A short wave leaves out this many times the share of its pods that it would strand in full.
 const HOLD_BACK: f64 = 6.0;
 const MAX_HELD_BACK: f64 = 0.5;
 /// Once no more than this share of the pods waits, by worth, it is time to make sure.
 const TAIL: f64 = 0.01;
-/// The real scheduler strands more than any rehearsal, so the last waves have room for at least this share of the pods.
+/// The real scheduler strands more than any rehearsal, so the last waves make room for up to this share of the pods.
 const CUSHION: f64 = 0.025;
-/// On a small control plane, the scheduler tries some 400 pods a second. A wave is better late than early.
-const TIME_PER_TRY: Duration = Duration::from_micros(3750);
-const SHORTEST_GAP: Duration = Duration::from_secs(1);
 
 /// Stand-ins that belong to no group yet.
-type Nodes = BTreeMap<Name, Vec<NodeId>>;
+pub(crate) type Nodes = BTreeMap<Name, Vec<NodeId>>;
 
-pub(crate) struct Staging<'a> {
+pub(super) struct Staging<'a> {
     pub now: Time,
-    /// The pods have been left over from a purchase before.
-    pub second_try: bool,
     pub scoring: Scoring,
     pub settings: &'a PurchaseSettings,
     /// As they were before the plan.
@@ -74,16 +60,14 @@ struct Script {
 impl Staging<'_> {
     /// Leaves the first wave in `plan` and returns the others, with the claims where the first rehearsal has the pods.
     /// A plan that the scheduler may fill as it is stays as it is.
-    pub fn split(mut self, plan: &mut Nodes) -> Vec<Wave> {
+    pub fn split(mut self, plan: &mut Nodes, pods: &[Queued], rehearsals: usize) -> Vec<Wave> {
         let nodes = ids(plan);
-        let Some(pods) = self.pods_at_risk(plan, &nodes) else { return Vec::new() };
         let mut claims: Vec<_> = nodes.iter().map(|&node| (node, self.demand.lift(self.cluster, node))).collect();
-        let rehearsals: Vec<_> = (0..REHEARSALS).map(|seed| Rehearsal::new(self.cluster, &pods, seed)).collect();
+        let rehearsals: Vec<_> = (0..rehearsals as u64).map(|seed| Rehearsal::new(self.cluster, pods, seed)).collect();
         let likely = if pods.iter().all(|pod| pod.seen_in_order) { &rehearsals[..1] } else { &rehearsals[..] };
         let mut waves = Vec::new();
         let failure = likely.iter().map(|it| self.trial(it, &nodes)).find(|trial| trial.stranded_pods() > 0);
         if let Some(failure) = failure {
-            self.narrow_offers_to(plan);
             // The plan is kept out of the way until the waves are known to hold every pod.
             nodes.iter().for_each(|&node| self.cluster.set_absent(node, true));
             let cushion = failure.sample_of_stranded(self.cluster, CUSHION * rehearsals[0].stranded_worth());
@@ -103,22 +87,6 @@ impl Staging<'_> {
         waves
     }
 
-    /// `None` for a plan that is not worth rehearsing.
-    fn pods_at_risk(&self, plan: &Nodes, nodes: &[NodeId]) -> Option<Vec<Queued>> {
-        let is_large = nodes.len() >= if self.second_try { 2 } else { MIN_NODES };
-        let is_sure = |group: &Name| !self.offers[self.offer(group)].suspect;
-        let pods = (is_large && plan.keys().all(is_sure)).then(|| self.demand.queued_for(nodes))?;
-        let is_small_enough = pods.len() <= MAX_PODS && pods.len() * nodes.len() <= MAX_WORK;
-        (is_small_enough && pods.iter().any(|pod| pod.class != pods[0].class)).then_some(pods)
-    }
-
-    fn narrow_offers_to(&mut self, plan: &Nodes) {
-        if self.offers.len() > MAX_OFFERS {
-            let all = std::mem::take(&mut self.offers).into_iter().zip(std::mem::take(&mut self.allowance.charges));
-            (self.offers, self.allowance.charges) = all.filter(|(offer, _)| plan.contains_key(&offer.group)).unzip();
-        }
-    }
-
     fn add_short_waves(&mut self, script: &mut Script, plan: &Nodes) {
         let tail = TAIL * script.rehearsals[0].stranded_worth();
         while script.stages.len() < SHORT_WAVES && script.rehearsals[0].stranded_worth() > tail {
@@ -130,14 +98,15 @@ impl Staging<'_> {
             }
             let in_full = self.trial(first, &[&script.nodes[..], &ids(&nodes)].concat());
             let stranded = in_full.stranded_worth() / first.stranded_worth();
-            self.hold_back(&mut nodes, (HOLD_BACK * stranded).min(MAX_HELD_BACK));
+            let held_back = split_off(&mut nodes, (HOLD_BACK * stranded).min(MAX_HELD_BACK));
+            ids(&held_back).into_iter().for_each(|node| self.cluster.remove_node(node));
             self.add_stage(script, nodes, first.stranded_pods());
         }
     }
 
     /// Reality is one more rehearsal, so these have room for the most of each class that any has left over.
     fn add_sure_waves(&mut self, script: &mut Script, mut cushion: BTreeMap<ClassId, u32>) {
-        for _ in 0..SURE_WAVES {
+        for _ in 0..SURE_ROUNDS {
             let mut most = std::mem::take(&mut cushion);
             for (class, count) in script.rehearsals.iter().flat_map(Rehearsal::stranded) {
                 most.entry(class).and_modify(|most| *most = count.max(*most)).or_insert(count);
@@ -145,9 +114,13 @@ impl Staging<'_> {
             let worst = script.rehearsals.iter().max_by(|a, b| a.stranded_worth().total_cmp(&b.stranded_worth()));
             let Some(worst) = worst.filter(|_| !most.is_empty()) else { return };
             let pods = most.values().sum::<u32>() as usize;
-            let nodes = self.nodes_for(worst, most);
+            let mut nodes = self.nodes_for(worst, most);
             if nodes.is_empty() {
                 return;
+            }
+            // On so many at once, small pods would be spread over all the room that large ones need.
+            while ids(&nodes).len() > MIN_NODES {
+                self.add_stage(script, split_off(&mut nodes, 0.5), pods);
             }
             self.add_stage(script, nodes, pods);
         }
@@ -194,18 +167,6 @@ impl Staging<'_> {
         nodes
     }
 
-    /// Drops that share of each group's nodes.
-    fn hold_back(&mut self, nodes: &mut Nodes, share: f64) {
-        let mut owed = 0.0;
-        for members in nodes.values_mut() {
-            owed += share * members.len() as f64;
-            let dropped = (owed as usize).min(members.len());
-            owed -= dropped as f64;
-            members.drain(..dropped).for_each(|node| self.cluster.remove_node(node));
-        }
-        nodes.retain(|_, members| !members.is_empty());
-    }
-
     /// Plays every rehearsal on it.
     fn add_stage(&mut self, script: &mut Script, nodes: Nodes, pods: usize) {
         for (group, members) in &nodes {
@@ -218,7 +179,7 @@ impl Staging<'_> {
         }
         let play = |rehearsal: &mut Rehearsal| rehearsal.play(self.cluster, &script.nodes, self.scoring);
         let tries = script.rehearsals.iter_mut().map(play).max().unwrap_or(0);
-        script.stages.push(Stage { nodes, pods, takes: (TIME_PER_TRY * tries as u32).max(SHORTEST_GAP) });
+        script.stages.push(Stage { nodes, pods, takes: gap_for(tries) });
     }
 
     /// The nodes to order now, and the later waves.
@@ -242,6 +203,19 @@ impl Staging<'_> {
     }
 }
 
-fn ids(nodes: &Nodes) -> Vec<NodeId> {
+pub(super) fn ids(nodes: &Nodes) -> Vec<NodeId> {
     nodes.values().flatten().copied().collect()
+}
+
+/// Takes that share of each group's nodes.
+fn split_off(nodes: &mut Nodes, share: f64) -> Nodes {
+    let (mut taken, mut owed) = (Nodes::new(), 0.0);
+    for (group, members) in nodes.iter_mut() {
+        owed += share * members.len() as f64;
+        let count = (owed as usize).min(members.len());
+        owed -= count as f64;
+        taken.extend((count > 0).then(|| (group.clone(), members.drain(..count).collect())));
+    }
+    nodes.retain(|_, members| !members.is_empty());
+    taken
 }

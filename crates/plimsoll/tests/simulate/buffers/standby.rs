@@ -53,6 +53,19 @@ fn free_room_on_ordinary_nodes_does_not_count_and_an_idle_one_is_not_suspended()
 }
 
 #[test]
+fn pods_are_not_spread_over_standby_nodes_that_are_bought_with_theirs() {
+    let input = pool("") + &unit("3") + &standby(10) + &deployment("web", 20, "1");
+    Simulation::new(&input, "").expect(&["count('create') == 15", "suspended() == 10", "wait('max') <= 91"]);
+}
+
+#[test]
+fn a_stream_of_pods_does_not_hold_standby_nodes_back() {
+    let stream = annotated(&deployment("web", 200, "3"), "plimsoll.dev/pods-per-second: '4'");
+    let simulation = Simulation::new(&(pool("") + &unit("3") + &standby(100) + &stream), "--for 5s");
+    simulation.expect(&["count('create') >= 100"]);
+}
+
+#[test]
 fn buffers_share_nodes() {
     let other = buffer("other", &format!("podTemplateRef: {{name: unit}}, replicas: 2, {STANDBY}"));
     Simulation::new(&(pool("") + &unit("1") + &standby(2) + &other), "")
