@@ -19,7 +19,7 @@ impl Service {
         self.store.transact(Durability::Written, move |transaction| transaction.charge(&bill)).await
     }
 
-    /// `work` is given the consumer's counts only if it lowers a limit. In Redis, finding them is a pass over all keys.
+    /// `work` is given the consumer's counts only if it lowers a limit.
     pub async fn adjust(
         &self,
         consumer: &str,

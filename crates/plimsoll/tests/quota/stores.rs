@@ -1,6 +1,6 @@
 //! One suite, for both stores.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 
 use plimsoll_testbed::{Signal, wait_for};
@@ -171,15 +171,83 @@ fn a_store_that_is_down_or_silent_gives_503_until_it_is_back() {
     assert_eq!((server.grants(seats("b", 1)), server.used("Orders")), (false, 0));
 }
 
+/// The lines of Valkey's answer.
+fn tell(site: &Site, command: &str) -> impl Iterator<Item = String> + use<> {
+    let mut valkey = TcpStream::connect(("127.0.0.1", site.valkey_port.unwrap())).unwrap();
+    valkey.write_all(format!("{command}\r\n").as_bytes()).unwrap();
+    BufReader::new(valkey).lines().map(Result::unwrap)
+}
+
+fn ask(site: &Site, command: &str) -> String {
+    tell(site, command).next().unwrap()
+}
+
 #[test]
 fn replicas_go_by_the_latest_time_in_valkey_when_its_clock_is_behind() {
     let site = Site::new(Store::Valkey, SHOP);
     // As if a replica had committed in the year 2100, and the clock had then stepped back.
-    let mut valkey = TcpStream::connect(("127.0.0.1", site.valkey_port.unwrap())).unwrap();
-    valkey.write_all(b"SET plimsoll:time 4102444800000\r\n").unwrap();
-    valkey.read_exact(&mut [0; 5]).unwrap();
+    assert_eq!(ask(&site, "SET plimsoll:time 4102444800000"), "+OK");
     let replicas = [site.serve(), site.serve()];
     assert_eq!([0, 1, 0].map(|replica| replicas[replica].authorize("POST /acme/a/bulk").status), [200, 200, 429]);
     let usage = replicas[1].get("/v1/usage").json();
     assert!(usage["usage"][0]["resets"].as_str().unwrap().starts_with("2100-01-01T01:"), "{usage}");
+}
+
+/// The name of each command that `work` causes, and how many arguments it has. The script is left out, as it reads only
+/// the keys that it is given and an idle service calls it too.
+fn commands_of(site: &Site, work: impl FnOnce()) -> Vec<(String, usize)> {
+    let mut monitor = tell(site, "MONITOR");
+    assert_eq!(monitor.next().unwrap(), "+OK");
+    work();
+    ask(site, "ECHO finished");
+    let lines = monitor.take_while(|line| !line.ends_with("\"finished\"")).filter(|line| !line.contains(" lua] "));
+    let commands = lines.map(|line| (line.split('"').nth(1).unwrap().to_owned(), line.matches("\" \"").count()));
+    commands.filter(|(name, _)| !["EVALSHA", "CLIENT"].contains(&name.as_str())).collect()
+}
+
+#[test]
+fn one_consumer_is_read_from_valkey_with_the_same_commands_however_many_there_are() {
+    let site = Site::new(Store::Valkey, SHOP);
+    let (server, other_replica) = (site.serve(), site.serve());
+    let run = |command: &str| site.run(&format!("{command} {}", server.as_admin()));
+    assert!(other_replica.grants(seats("a", 100)));
+    run("request acme Orders 2000").unwrap();
+    let look = || {
+        assert_eq!(server.used("Seats"), 100);
+        assert_eq!(run("list acme").unwrap().matches("Orders").count(), 1);
+        assert!(run("request acme Seats 95").unwrap_err().contains("100 is in use"));
+    };
+    let alone = commands_of(&site, look);
+    // Usage is a count and the grants, the list is an adjustment, and the decrease is the count again.
+    assert_eq!(alone, vec![[("ZRANGEBYLEX".to_owned(), 6), ("MGET".to_owned(), 1)]; 4].concat());
+
+    for project in 0..600 {
+        assert_eq!(other_replica.authorize(&format!("POST /acme{project}/a/order")).status, 200);
+    }
+    run("request acme1 Orders 2000").unwrap();
+    assert_eq!(commands_of(&site, look), alone);
+    // More than one page of the index: two counts for each of the others, and acme's count and adjustment.
+    assert_eq!(server.get("/v1/usage").json()["total"], 1202);
+}
+
+#[test]
+fn the_index_in_valkey_lets_go_of_what_is_released_or_expires() {
+    let site = Site::new(Store::Valkey, SHOP);
+    let server = site.serve();
+    let listed = || ["index", "expiries"].map(|set| ask(&site, &format!("ZCARD plimsoll:{set}")));
+    assert!(server.grants(with(seats("brief", 1), "ttl", "3600s")));
+    assert_eq!(listed(), [":2", ":2"]);
+    // The count no longer expires.
+    assert!(server.grants(seats("lasting", 1)));
+    assert_eq!(listed(), [":3", ":1"]);
+    assert_eq!(server.release("brief"), true);
+    assert_eq!(server.authorize("POST /acme/a/order").status, 200);
+    assert_eq!(listed(), [":4", ":2"]);
+
+    let two_hours_pass = "for _, key in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do \
+                          redis.call('PEXPIREAT', key, redis.call('ZINCRBY', KEYS[1], -7200000, key)) end return 0";
+    assert_eq!(ask(&site, &format!("EVAL \"{two_hours_pass}\" 1 plimsoll:expiries")), ":0");
+    wait_for("the sweep", || listed() == [":2", ":0"]);
+    server.wait_for_metric("live_keys 2");
+    assert_eq!((server.used("Orders"), server.used("Seats")), (0, 1));
 }

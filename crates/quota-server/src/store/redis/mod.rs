@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use tracing::{error, info, warn};
 
 use self::batch::Job;
-use self::snapshot::{Exchange, NAMESPACE, Snapshot, decode};
+use self::snapshot::{Exchange, INDEX_KEY, NAMESPACE, Snapshot, decode};
 use super::unavailable;
 use crate::Fault;
 
@@ -28,6 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const MAX_WAITING: usize = 10_000;
 const MAX_BATCH: usize = 256;
+const PAGE: usize = 1000;
 const DURABLE_SETTINGS: [(&str, &str); 3] =
     [("appendonly", "yes"), ("appendfsync", "always"), ("maxmemory-policy", "noeviction")];
 
@@ -64,27 +65,27 @@ impl Redis {
         in_time(async { outcome.await.map_err(unavailable)? }).await
     }
 
+    /// Reads only the records that it gives.
     pub async fn scan(&self, prefixes: &[Prefix]) -> Result<Memory, Error> {
         let (mut connection, mut found) = (connect(&self.client).await?, Memory::default());
         for prefix in prefixes {
-            // A consumer's name is text, whatever it holds.
-            let literal: String = prefix.as_str().chars().flat_map(|character| ['\\', character]).collect();
-            let mut cursor = 0;
+            let first = format!("{NAMESPACE}{}", prefix.as_str());
+            // No UTF-8 text holds the byte 0xff.
+            let (mut start, end) = (format!("[{first}"), [b"(", first.as_bytes(), b"\xff"].concat());
             loop {
-                let mut scan = redis::cmd("SCAN");
-                scan.arg(cursor).arg("MATCH").arg(format!("{NAMESPACE}{literal}*")).arg("COUNT").arg(1000);
-                let (next, keys): (u64, Vec<String>) = scan.query_async(&mut connection).await.map_err(unavailable)?;
-                if !keys.is_empty() {
-                    let values = redis::cmd("MGET").arg(&keys).query_async(&mut connection).await;
-                    let values: Vec<Option<Vec<u8>>> = values.map_err(unavailable)?;
-                    for (key, value) in keys.iter().zip(values) {
-                        found.apply([(key[NAMESPACE.len()..].to_owned(), decode(&value.unwrap_or_default())?)]);
-                    }
+                let mut page = redis::cmd("ZRANGEBYLEX");
+                page.arg(INDEX_KEY).arg(&start).arg(&end).arg("LIMIT").arg(0).arg(PAGE);
+                let keys: Vec<String> = page.query_async(&mut connection).await.map_err(unavailable)?;
+                let Some(last) = keys.last() else { break };
+                let values = redis::cmd("MGET").arg(&keys).query_async(&mut connection).await;
+                let values: Vec<Option<Vec<u8>>> = values.map_err(unavailable)?;
+                for (key, value) in keys.iter().zip(values) {
+                    found.apply([(key[NAMESPACE.len()..].to_owned(), decode(&value.unwrap_or_default())?)]);
                 }
-                cursor = next;
-                if cursor == 0 {
+                if keys.len() < PAGE {
                     break;
                 }
+                start = format!("({last}");
             }
         }
         Ok(found)

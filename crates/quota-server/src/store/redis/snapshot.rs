@@ -12,6 +12,10 @@ use crate::store::{FORMAT_VERSION, unavailable};
 
 pub const NAMESPACE: &str = "plimsoll:";
 const LATEST_TIME_KEY: &str = "plimsoll:time";
+/// A sorted set of every record's key. All have one score, so those with a prefix are a range.
+pub const INDEX_KEY: &str = "plimsoll:index";
+/// A sorted set of the keys that expire, by when. Redis drops such a key, and the script then takes it off the index.
+const EXPIRIES_KEY: &str = "plimsoll:expiries";
 /// A key outlives its record, so that a slow replica cannot take a window that has ended for one that never began.
 const KEY_MARGIN: Duration = Duration::from_secs(60);
 
@@ -25,7 +29,7 @@ pub struct Snapshot {
     pub wall: Time,
     /// The time of the latest commit.
     pub latest: Time,
-    /// In the whole database.
+    /// In the whole database, but for the script's own three.
     pub keys: usize,
 }
 
@@ -41,7 +45,7 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn read(keys: Vec<String>) -> Self {
-        let mut call = SCRIPT.key(LATEST_TIME_KEY);
+        let mut call = SCRIPT.key(&[LATEST_TIME_KEY, INDEX_KEY, EXPIRIES_KEY]);
         for key in &keys {
             call.key(format!("{NAMESPACE}{key}"));
         }
