@@ -95,7 +95,9 @@ impl CloudSettings {
         let mut ini = Ini::new();
         if let Some(path) = &self.cloud_config {
             let source = Source::open(path).map_err(|error| error.to_string())?;
-            ini.read(source.text().to_owned()).map_err(|cause| format!("{}: {cause}", path.display()))?;
+            // The parser would take a file whose lines end in a lone CR for one line, and find no settings.
+            let text = source.text().replace("\r\n", "\n").replace('\r', "\n");
+            ini.read(text).map_err(|cause| format!("{}: {cause}", path.display()))?;
             if !source.text().trim().is_empty() && ini.sections().iter().any(|section| section == "default") {
                 return Err(format!("{}: expected an INI file whose first setting follows [Global]", path.display()));
             }

@@ -171,9 +171,11 @@ async fn the_cloud_config_overrides_a_services_endpoint() {
         "\u{feff}[Global]\r\n  Zone=z\r\n[ServiceOverride \"1\"]\r\n  Service=autoscaling\r\n  \
          Region=us-east-1\r\n  URL=\"http://{address}\"\r\n  SigningRegion=far\r\n"
     );
-    fs::write(&config, text).unwrap();
-    assert!(script.open().await.size(&"g".into()).await.is_ok());
-    assert!(script.sent("DescribeAutoScalingGroups", "signature")[0].contains("/far/autoscaling/"));
+    for line_end in ["\r\n", "\n", "\r"] {
+        fs::write(&config, text.replace("\r\n", line_end)).unwrap();
+        assert!(script.open().await.size(&"g".into()).await.is_ok(), "{line_end:?}");
+        assert!(script.sent("DescribeAutoScalingGroups", "signature").last().unwrap().contains("/far/autoscaling/"));
+    }
     fs::write(&config, "address: somewhere\n").unwrap();
     assert!(Aws::open(&script.settings).await.err().unwrap().contains("expected an INI file"));
 }
