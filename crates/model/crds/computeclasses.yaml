@@ -175,7 +175,7 @@ spec:
                             description: How many.
                             type: integer
                             minimum: 0
-                            maximum: 4294967295
+                            maximum: 100000
                       acceleratorNetworkProfile: {type: string}
                       allocationStrategy: {type: string}
                       capacityCheckWaitTimeSeconds: {type: integer}

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Twenty times the largest cluster that Kubernetes supports.
-const MAX_SIZE: u32 = 100_000;
+pub(crate) const MAX_SIZE: u32 = 100_000;
 /// Leaves room for a suffix within the 63 characters of a hostname label.
 const MAX_NAME: usize = 56;
 /// Compute Engine's, in US dollars for one GiB or one address and one hour.

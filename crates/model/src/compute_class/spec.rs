@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use super::{ClassSpec, GpuRule, Priority};
 use crate::labels::label_flaw;
 use crate::meta::nullable;
+use crate::node_group::MAX_SIZE;
 use crate::{GroupOptions, Labels, Name, Problem, Taint};
 
 const MAX_PRIORITIES: usize = 1000;
@@ -187,6 +188,7 @@ impl SpecObject {
         within(&["autoscalingPolicy", "consolidationDelayMinutes"], policy.consolidation_delay_minutes, 1..=1440)?;
         within(&["autoscalingPolicy", "consolidationThreshold"], policy.consolidation_threshold, 0..=100)?;
         within(&["autoscalingPolicy", "gpuConsolidationThreshold"], policy.gpu_consolidation_threshold, 0..=100)?;
+        self.minimum_capacity.check()?;
         check_marks(&config.node_labels, &config.taints).map_err(|problem| problem.under(&["nodePoolConfig"]))?;
         Location::check(self.priority_defaults.location.as_ref()).map_err(|p| p.under(&["priorityDefaults"]))?;
         if self.priorities.len() > MAX_PRIORITIES {
@@ -249,6 +251,12 @@ impl SpecObject {
     }
 }
 
+impl Minimum {
+    fn check(&self) -> Result<(), Problem> {
+        within(&["minimumCapacity", "targetNodeCount"], self.target_node_count, 0..=MAX_SIZE)
+    }
+}
+
 impl Location {
     fn check(location: Option<&Self>) -> Result<(), Problem> {
         match location.and_then(|location| location.zones.as_ref()) {
@@ -262,6 +270,7 @@ impl PriorityObject {
     fn check(&self) -> Result<(), Problem> {
         within(&["priorityScore"], self.priority_score, 1..=1000)?;
         within(&["maxPodsPerNode"], self.max_pods_per_node, 8..=256)?;
+        self.minimum_capacity.check()?;
         check_marks(&self.node_labels, &self.taints)?;
         Location::check(self.location.as_ref())?;
         let sized = self.min_cores.is_some() || self.min_memory_gb.is_some();

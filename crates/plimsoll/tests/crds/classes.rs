@@ -18,7 +18,7 @@ const GOOD_SPECS: &[&str] = &[
     "{whenUnsatisfiable: ScaleUpAnyway, activeMigration: {ensureAllDaemonSetPodsRunning: true}}",
     "{autoscalingPolicy: {consolidationDelayMinutes: 1440, consolidationThreshold: 0, gpuConsolidationThreshold: 100}}",
     "{nodePoolConfig: {nodeLabels: {example.com/team: shop}, taints: [{key: a, effect: NoExecute}]}}",
-    "{minimumCapacity: {targetNodeCount: 2}, priorityDefaults: {location: {zones: [a], locationPolicy: BALANCED}}}",
+    "{minimumCapacity: {targetNodeCount: 100000}, priorityDefaults: {location: {zones: [a], locationPolicy: BALANCED}}}",
 ];
 const BAD_SPECS: &[(&str, &str)] = &[
     ("{priority: []}", "unknown field"),
@@ -29,6 +29,7 @@ const BAD_SPECS: &[(&str, &str)] = &[
     ("{autoscalingPolicy: {consolidationThreshold: 101}}", "consolidationThreshold"),
     ("{autoscalingPolicy: {gpuConsolidationThreshold: -1}}", "gpuConsolidationThreshold"),
     ("{minimumCapacity: {targetNodeCount: -1}}", "targetNodeCount"),
+    ("{minimumCapacity: {targetNodeCount: 100001}}", "100000"),
     ("{nodePoolConfig: {nodeLabels: {'not a key': b}}}", "valid label key"),
     ("{nodePoolConfig: {taints: [{key: a}]}}", "effect"),
     ("{nodePoolConfig: {autoRepair: always}}", "autoRepair"),
@@ -54,6 +55,7 @@ const BAD_PRIORITIES: &[(&str, &str)] = &[
     ("{priorityScore: 0}", "priorityScore"),
     ("{minCores: -1}", "minCores"),
     ("{maxPodsPerNode: 257}", "maxPodsPerNode"),
+    ("{minimumCapacity: {targetNodeCount: 4000000000}}", "100000"),
     ("{gpu: {count: 65536}}", "gpu.count"),
     ("{location: {locationPolicy: Balanced}}", "locationPolicy"),
     ("{nodeLabels: {a: 'not a value'}}", "nodeLabels.a"),
