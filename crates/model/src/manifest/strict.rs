@@ -55,7 +55,10 @@ pub(super) fn kind_of(api_version: &str, name: &str) -> Result<Option<Kind>, Pro
         return Err(Problem::new(&["apiVersion"], cause));
     }
     // GKE keeps many other kinds beside ComputeClass.
-    match Kind::ALL.iter().find(|&&kind| kind.is_custom() && kind != Kind::ComputeClass && kind.group() == group) {
+    let ours =
+        Kind::ALL.iter().filter(|&&kind| kind.is_custom() && kind != Kind::ComputeClass && kind.group() == group);
+    let alike = |kind: &&Kind| kind.name().bytes().zip(name.bytes()).filter(|(a, b)| a.eq_ignore_ascii_case(b)).count();
+    match ours.rev().max_by_key(alike) {
         Some(kind) if !NEIGHBOURS.contains(&name) => {
             Err(Problem::new(&["kind"], format!("{group} has no kind {name:?}; did you mean {kind}?")))
         }

@@ -111,8 +111,8 @@ fn a_dump_may_be_yaml_a_folder_or_standard_input() {
 
 #[test]
 fn a_kind_that_is_passed_over_is_named() {
-    let misspelt = with(node("b"), "", "kind", "NODE".into());
-    assert_says(&on(&[node("a"), misspelt], "plan").success(), &["1 node,", "taken to have no bearing: NODE."]);
+    let misspelt = with(node("b"), "", "kind", "Nodes".into());
+    assert_says(&on(&[node("a"), misspelt], "plan").success(), &["1 node,", "taken to have no bearing: Nodes."]);
 }
 
 #[test]
@@ -124,6 +124,25 @@ fn what_is_not_a_dump_is_refused() {
     folder(&[]).run("plan --dump missing.json").assert_refused("missing.json");
     folder(&[]).run("plan --dump - -f -").assert_refused("standard input cannot be both");
     folder(&[]).run("plan --dump dump.json --context prod").assert_refused("cannot be used with");
+}
+
+#[test]
+fn a_misspelt_kind_of_ours_in_a_dump_is_refused_and_a_strangers_kind_is_noted() {
+    let with_one = |api_version: &str, kind: &str| {
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}});
+        on(&[crowded(), vec![object]].concat(), "plan")
+    };
+    for (api_version, kind, meant) in [
+        ("autoscaling.x-k8s.io/v1beta1", "CapacityQuotas", "CapacityQuota"),
+        ("autoscaling.x-k8s.io/v1beta1", "CapacityBufer", "CapacityBuffer"),
+        ("plimsoll.dev/v1alpha1", "CloudQouta", "CloudQuota"),
+        ("plimsoll.dev/v1alpha1", "Nodegroup", "NodeGroup"),
+    ] {
+        with_one(api_version, kind).assert_refused(&format!("no kind {kind:?}; did you mean {meant}?"));
+    }
+    for (api_version, kind) in [("autoscaling.x-k8s.io/v1", "ProvisioningRequest"), ("longhorn.io/v1beta2", "Node")] {
+        assert_says(&with_one(api_version, kind).success(), &[&format!("taken to have no bearing: {kind}.")]);
+    }
 }
 
 #[test]

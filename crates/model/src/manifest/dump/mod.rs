@@ -13,7 +13,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{InputError, decode_stored, identify, source, wording};
+use super::{InputError, decode_stored, identify, source, strict, wording};
 use crate::{Kind, Labels, Object, Shape, Time};
 
 /// A fault's line, if known, and its cause.
@@ -78,6 +78,8 @@ impl Dump {
             self.latest = self.latest.max(heartbeat.max());
             self.keep(object);
         } else if !name.ends_with("List") {
+            // No server stores a near miss of a kind that is read, so it is a slip in editing.
+            strict::kind_of(api_version, name).map_err(|problem| problem.to_string())?;
             self.skipped.insert(name.to_owned());
         } else if let Value::Object(mut list) = value
             && let Some(Value::Array(items)) = list.remove("items")
