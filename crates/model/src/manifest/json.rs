@@ -1,4 +1,5 @@
-//! JSON without repeated keys. `serde_json::Value` keeps the last one, which could silently replace a limit.
+//! JSON values as they were written. `serde_json::Value` keeps the last of a repeated key, which could silently replace
+//! a limit, and loses YAML's text that looks like a huge number.
 
 use std::fmt;
 
@@ -6,11 +7,14 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::yaml;
+
 pub(super) struct Unambiguous(pub Value);
 
 impl<'de> Deserialize<'de> for Unambiguous {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Builder).map(Self)
+        let value = deserializer.deserialize_any(Builder);
+        value.or_else(|error| yaml::overflowing_text(&error).map(Value::from).ok_or(error)).map(Self)
     }
 }
 
@@ -30,6 +34,14 @@ impl<'de> Visitor<'de> for Builder {
     }
 
     scalars_are_kept!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_i128<E>(self, number: i128) -> Result<Value, E> {
+        Ok((number as f64).into())
+    }
+
+    fn visit_u128<E>(self, number: u128) -> Result<Value, E> {
+        Ok((number as f64).into())
+    }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
         Ok(Value::Null)

@@ -130,9 +130,9 @@ impl Source {
     }
 
     fn yaml_documents(&self) -> Result<Vec<Document>, InputError> {
-        let values = serde_saphyr::iter_from_str_with_options::<Value>(&self.text, yaml::options(self.text.len()));
-        let document = |(index, value): (usize, Result<Value, serde_saphyr::Error>)| {
-            value.map(|value| Document { value, place: Place::Yaml { index } }).map_err(|error| {
+        let values = serde_saphyr::iter_from_str_with_options(&self.text, yaml::options(self.text.len()));
+        let document = |(index, value): (usize, Result<Unambiguous, serde_saphyr::Error>)| {
+            value.map(|Unambiguous(value)| Document { value, place: Place::Yaml { index } }).map_err(|error| {
                 let (line, cause) = yaml::fault(&error);
                 self.syntax_error(line, cause)
             })
@@ -203,7 +203,8 @@ struct Child {
 
 impl<'de> Deserialize<'de> for Outline {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
+        let outline = deserializer.deserialize_any(Self::default());
+        outline.or_else(|error| yaml::overflowing_text(&error).map(|_| Self::default()).ok_or(error))
     }
 }
 
@@ -226,6 +227,8 @@ impl<'de> serde::de::Visitor<'de> for Outline {
         visit_bool(bool),
         visit_i64(i64),
         visit_u64(u64),
+        visit_i128(i128),
+        visit_u128(u128),
         visit_f64(f64),
         visit_str(&str)
     );

@@ -20,8 +20,7 @@ pub(super) fn options(bytes: usize) -> Options {
         strict_booleans: true,
         // File modes are written as 0644.
         legacy_octal_numbers: true,
-        // Go writes a commit such as 1234e567 with no quotes, as it is too large for a number.
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        non_finite_float_policy: NonFiniteFloatPolicy::Reject,
         with_snippet: false,
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_VALUES },
         budget: serde_saphyr::budget! {
@@ -39,6 +38,14 @@ pub(super) fn options(bytes: usize) -> Options {
     }
 }
 
+/// To kubectl a commit such as 1234e567 is text, as it is too large for a number, and so it writes it with no quotes.
+/// The parser gives that text only in its refusal, after which it can go on. `.inf` and `.nan` stay refused.
+pub(super) fn overflowing_text(refusal: &impl ToString) -> Option<String> {
+    let said = refusal.to_string();
+    let (text, _) = said.strip_prefix("non-finite float `")?.split_once('`')?;
+    text.contains(|letter: char| letter.is_ascii_digit()).then(|| text.to_owned())
+}
+
 /// Its line, if known, and its cause.
 pub(super) fn fault(error: &serde_saphyr::Error) -> (Option<usize>, String) {
     let said = error.render_with_formatter(&UserMessageFormatter);
@@ -47,6 +54,8 @@ pub(super) fn fault(error: &serde_saphyr::Error) -> (Option<usize>, String) {
         format!("nested deeper than the limit of {MAX_DEPTH} levels")
     } else if said.contains("too large or too complex") {
         OVEREXPANDED.to_owned()
+    } else if said.contains("is not a finite number") {
+        format!("{said}; if it is text, put it in quotes")
     } else {
         said
     };

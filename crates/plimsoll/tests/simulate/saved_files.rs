@@ -47,6 +47,22 @@ fn encodings_and_layouts_read_alike() {
 }
 
 #[test]
+fn a_commit_that_looks_like_a_number_keeps_its_text_as_with_kubectl() {
+    let pod = |commit: &str, rest: &str| {
+        let text = format!("apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n  labels: {{commit: {commit}}}\n{rest}");
+        Manifests::read([Source::new("input", text)]).map_err(|error| error.to_string())
+    };
+    for commit in ["1234e567", "1E400", "1.5e999", "1_000e567"] {
+        assert_eq!(pod(commit, "").unwrap().items[0].value["metadata"]["labels"]["commit"], commit);
+    }
+    assert!(pod("1234e567", "spec: {nodeName: []}").unwrap_err().starts_with("input:6: "));
+    for number in [".inf", "-.Inf", ".nan", "123e4", "123456789012345678901234567890"] {
+        let error = pod(number, "").unwrap_err();
+        assert!(error.starts_with("input:5: ") && error.ends_with("put it in quotes"), "{error}");
+    }
+}
+
+#[test]
 fn files_folders_and_standard_input_read_alike() {
     let ([group, quota, web], expected) = (parts(), clean_report());
     let folder = Folder::with("all/group.yaml", group)

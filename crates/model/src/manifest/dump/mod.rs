@@ -265,6 +265,23 @@ mod tests {
     }
 
     #[test]
+    fn text_that_looks_like_a_huge_number_is_kept() {
+        let labels = "{a: &a 1234e567, b: *a, <<: {c: 1E400}, d: 123456789012345678901234567890123456e789, e: last}";
+        let yaml = format!("{{apiVersion: v1, kind: Pod, metadata: {{name: a, labels: {labels}}}}}");
+        let expected = json!({
+            "a": "1234e567", "b": "1234e567", "c": "1E400", "d": "123456789012345678901234567890123456e789", "e": "last"
+        });
+        for text in
+            [format!("---\n{yaml}"), format!("- {yaml}"), format!("apiVersion: v1\nitems: [{yaml}]\nkind: List")]
+        {
+            let mut dump = Dump::default();
+            dump.read("dump", text.as_bytes(), text.len()).unwrap();
+            let [Object::Pod(pod)] = &dump.objects[..] else { panic!("{text}") };
+            assert_eq!(json!(pod.labels), expected, "{text}");
+        }
+    }
+
+    #[test]
     fn aliases_are_limited_over_all_the_documents() {
         let (text, aliases) = ("x".repeat(20_000), "*a,".repeat(1000));
         let long = format!("kind: Secret\napiVersion: v1\na: &a {text}\nb: [{aliases}]\n");

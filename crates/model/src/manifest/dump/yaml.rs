@@ -8,6 +8,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use serde_json::{Map, Value};
 
 use super::{Dump, Fault};
+use crate::manifest::json::Unambiguous;
 use crate::manifest::yaml;
 
 pub(super) fn read(dump: &mut Dump, mut reader: impl Read, most_bytes: usize) -> Result<(), Fault> {
@@ -63,7 +64,7 @@ impl<'de> Visitor<'de> for Document {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(item) = items.next_element()? {
+        while let Some(Unambiguous(item)) = items.next_element()? {
             self.values += values_in(&item);
             self.dump.add(item).map_err(A::Error::custom)?;
         }
@@ -77,7 +78,7 @@ impl<'de> Visitor<'de> for Document {
                 is_list = true;
                 entries.next_value_seed(Items { document: &mut self, list: &mut fields })?;
             } else {
-                fields.insert(key, entries.next_value()?);
+                fields.insert(key, entries.next_value::<Unambiguous>()?.0);
             }
         }
         // kubectl writes the kind after the items.
@@ -112,11 +113,11 @@ impl<'de> Visitor<'de> for Items<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         let Document { dump, fault, values } = self.document;
-        while let Some(item) = items.next_element::<serde_saphyr::Spanned<Value>>()? {
-            *values += values_in(&item.value);
+        while let Some(item) = items.next_element::<serde_saphyr::Spanned<Unambiguous>>()? {
+            *values += values_in(&item.value.0);
             if fault.is_none() {
                 let line = Some(item.referenced.line() as usize);
-                *fault = dump.add_item(item.value, self.list).err().map(|cause| (line, cause));
+                *fault = dump.add_item(item.value.0, self.list).err().map(|cause| (line, cause));
             }
         }
         Ok(())
