@@ -13,7 +13,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{InputError, decode_stored, identify, source, wording};
+use super::{InputError, decode_stored, identify, source, strict, wording};
 use crate::{Kind, Labels, Object, Shape, Time};
 
 /// A fault's line, if known, and its cause.
@@ -78,6 +78,8 @@ impl Dump {
             self.latest = self.latest.max(heartbeat.max());
             self.keep(object);
         } else if !name.ends_with("List") {
+            // No server stores a near miss of a kind that is read, so it is a slip in editing.
+            strict::kind_of(api_version, name).map_err(|problem| problem.to_string())?;
             self.skipped.insert(name.to_owned());
         } else if let Value::Object(mut list) = value
             && let Some(Value::Array(items)) = list.remove("items")
@@ -259,6 +261,23 @@ mod tests {
             let (whole, shown) = (in_chunks(json::CHUNK), String::from_utf8_lossy(&text));
             assert_eq!(in_chunks(rng.random_range(1..40)), whole, "{shown}");
             assert!(whole.is_err() || serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_ok(), "{shown}");
+        }
+    }
+
+    #[test]
+    fn text_that_looks_like_a_huge_number_is_kept() {
+        let labels = "{a: &a 1234e567, b: *a, <<: {c: 1E400}, d: 123456789012345678901234567890123456e789, e: last}";
+        let yaml = format!("{{apiVersion: v1, kind: Pod, metadata: {{name: a, labels: {labels}}}}}");
+        let expected = json!({
+            "a": "1234e567", "b": "1234e567", "c": "1E400", "d": "123456789012345678901234567890123456e789", "e": "last"
+        });
+        for text in
+            [format!("---\n{yaml}"), format!("- {yaml}"), format!("apiVersion: v1\nitems: [{yaml}]\nkind: List")]
+        {
+            let mut dump = Dump::default();
+            dump.read("dump", text.as_bytes(), text.len()).unwrap();
+            let [Object::Pod(pod)] = &dump.objects[..] else { panic!("{text}") };
+            assert_eq!(json!(pod.labels), expected, "{text}");
         }
     }
 
