@@ -276,15 +276,20 @@ impl Ledger {
         }
     }
 
-    /// Books a change in what the node's machine takes of the cloud's quotas, unless that would pass one.
-    pub fn redraw(&mut self, node: &Name, draw: Draw) -> Result<(), (Limit, Vec<Shortfall>)> {
-        let Some(old) = self.nodes.get(node) else { return Ok(()) };
-        let mut new = old.clone();
+    /// Books `draw` as what the node's machine takes of the cloud's quotas, unless that would pass one on which it takes
+    /// more than it would `otherwise`.
+    pub fn redraw(&mut self, node: &Name, draw: Draw, otherwise: Draw) -> Result<(), (Limit, Vec<Shortfall>)> {
+        let Some(booked) = self.nodes.get(node) else { return Ok(()) };
+        let (mut new, left_alone) = (booked.clone(), Footprint { draw: otherwise, ..booked.actual.clone() });
         new.possible.iter_mut().chain([&mut new.actual]).for_each(|look| look.draw = draw);
-        for (limit, row) in self.rows_for(std::slice::from_ref(&new.actual)).filter(|(_, row)| row.cloud) {
-            let more =
-                row.charges([&new.actual]).into_iter().zip(row.charges([&old.actual])).map(|(new, old)| new - old);
-            let short: Vec<_> = row.lines.iter().zip(more).filter_map(|(line, more)| line.shortfall(more, 1)).collect();
+        let selecting = |(_, row): &&(Limit, Row)| row.cloud && row.selector.matches(&left_alone.labels);
+        for (limit, row) in self.rows_for(std::slice::from_ref(&left_alone)).filter(selecting) {
+            let shortfall = |line: &Line| {
+                let [booked, alone, new] =
+                    [&booked.actual, &left_alone, &new.actual].map(|look| row.amount(look, &line.resource));
+                Line { taken: line.taken - booked + alone, ..line.clone() }.shortfall(new - alone, 1)
+            };
+            let short: Vec<_> = row.lines.iter().filter_map(shortfall).collect();
             if !short.is_empty() {
                 return Err((limit.clone(), short));
             }

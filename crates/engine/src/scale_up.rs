@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use plimsoll_model::{Name, Time};
 
 use crate::cluster::{ClassId, NodeId, Tier};
-use crate::demand;
+use crate::demand::{self, Demand};
 use crate::ledger::{Allowance, Reservation};
 use crate::purchase::{Offer, Plan, Purchase, Supply};
 use crate::readings::Urgency;
@@ -57,7 +57,7 @@ impl Engine {
             classes.into_iter().for_each(|class| self.demand.agenda.urgent(class));
             return self.demand.agenda.retry_at_once(now);
         }
-        if self.keep_only_probes(now, &mut baskets, &classes) {
+        if self.keep_only_probes(now, &mut baskets, &[&self.demand]) {
             self.order(now, baskets, &classes);
             return classes.into_iter().for_each(|class| self.demand.agenda.urgent(class));
         }
@@ -92,23 +92,28 @@ impl Engine {
 
     /// Under a spread constraint, the nodes of one zone are of use only if those of another come. So a group that has
     /// failed lately is asked first, and alone. Returns whether that is the case.
-    fn keep_only_probes(&self, now: Time, baskets: &mut Baskets, classes: &[ClassId]) -> bool {
-        let spreads =
-            |class: ClassId| classes.contains(&class) && !self.snapshot.cluster.class(class).shape.spread.is_empty();
-        let is_probe = |(group, basket): (&Name, &Basket)| {
-            self.is_suspect(now, group)
-                && basket.nodes.iter().flat_map(|&node| self.demand.claims_on(node)).any(|&(class, _)| spreads(class))
+    pub(crate) fn keep_only_probes(&self, now: Time, baskets: &mut Baskets, demands: &[&Demand]) -> bool {
+        let has_spread_pods = |&node: &NodeId| {
+            demands.iter().flat_map(|demand| demand.claims_on(node)).any(|&(class, _)| self.spreads(class))
         };
+        let is_probe =
+            |(group, basket): (&Name, &Basket)| self.is_suspect(now, group) && basket.nodes.iter().any(has_spread_pods);
         let probing = self.orders.failures(now).next().is_some() && baskets.iter().any(is_probe);
         baskets.retain(|group, _| !probing || self.is_suspect(now, group));
         probing
     }
 
+    pub(crate) fn spreads(&self, class: ClassId) -> bool {
+        !self.snapshot.cluster.class(class).shape.spread.is_empty()
+    }
+
+    pub(crate) fn is_probing(&self, now: Time) -> bool {
+        self.orders.failures(now).next().is_some() && self.orders.is_probing(now, |group| self.is_suspect(now, group))
+    }
+
     /// Sets aside the classes with a spread constraint until such a group has answered.
     fn await_probes(&mut self, now: Time, classes: &mut Vec<ClassId>) {
-        if self.orders.failures(now).next().is_none()
-            || !self.orders.is_probing(now, |group| self.is_suspect(now, group))
-        {
+        if !self.is_probing(now) {
             return;
         }
         let cluster = &mut self.snapshot.cluster;
@@ -260,7 +265,7 @@ impl Engine {
         }
         drop(served);
         if pods_in_all > 0 {
-            self.buffers.keep_standby_behind(now + waves::gap_for(pods_in_all));
+            self.buffers.keep_standby_behind(now, waves::time_to_schedule(pods_in_all));
         }
         self.sync(now);
     }

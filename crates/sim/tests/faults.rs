@@ -47,6 +47,18 @@ fn the_promises_hold_under_faults() {
     }
 }
 
+/// Each has a turn of events that only one seed in thousands comes to.
+#[test]
+fn the_promises_hold_in_rare_trials() {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/trials")).unwrap() {
+        let path = entry.unwrap().path();
+        let trial = Trial::from_manifest(&std::fs::read_to_string(&path).unwrap()).unwrap();
+        if let Err(violation) = trial.run(None) {
+            panic!("{}: {violation}", path.display());
+        }
+    }
+}
+
 #[test]
 fn a_manifest_without_a_plan_is_refused() {
     assert!(matches!(Trial::from_manifest(r#"{"items": []}"#), Err(TrialError::NoPlan)));

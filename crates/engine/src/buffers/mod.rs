@@ -26,6 +26,8 @@ use crate::{Action, BufferFault, Notice, ObjectRef};
 
 /// Pods that are bound together get one pass.
 const PASS_AFTER: Duration = Duration::from_millis(25);
+/// The least time from an order for pods to one for standby units.
+const STANDBY_GAP: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub(crate) struct Tracked {
@@ -61,6 +63,7 @@ pub(crate) struct Buffers {
     /// Of buffers that are gone. The seats name them until the next pass.
     unused_classes: Vec<ClassId>,
     due: Option<Time>,
+    passed: Time,
     no_pass_before: Time,
     /// What could not be bought may be possible now.
     supply_changed: bool,
@@ -112,6 +115,16 @@ impl Buffers {
         self.tracked.get(key)
     }
 
+    pub fn with_active_units_of(&self, class: ClassId) -> &Key {
+        let has_them = |it: &&Tracked| it.lot().is_some_and(|(lot, _)| lot == Lot { standby: false, class });
+        &self.iter().find(has_them).expect("units are of some buffer").buffer.key
+    }
+
+    /// Whether a change that came no later than that has yet to get its pass.
+    pub fn has_yet_to_see(&self, time: Time) -> bool {
+        self.passed <= time && self.due.is_some_and(|due| due <= self.no_pass_before.max(time + PASS_AFTER))
+    }
+
     /// Something changed that may have taken or freed room.
     pub fn stir(&mut self, now: Time) {
         if !self.tracked.is_empty() || !self.dismissed.is_empty() {
@@ -125,8 +138,9 @@ impl Buffers {
         self.stir(now);
     }
 
-    pub fn keep_standby_behind(&mut self, pods_settled_by: Time) {
-        self.pods_settled_by = self.pods_settled_by.max(pods_settled_by);
+    /// Nodes have been ordered for pods, which will keep the scheduler busy for that long.
+    pub fn keep_standby_behind(&mut self, now: Time, scheduling: Duration) {
+        self.pods_settled_by = self.pods_settled_by.max(now + scheduling.max(STANDBY_GAP));
     }
 
     pub fn standby_postponed_until(&self) -> Option<Time> {

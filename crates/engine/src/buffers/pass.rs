@@ -50,7 +50,7 @@ impl Engine {
         if self.buffers_deadline().is_none_or(|due| now < due) {
             return;
         }
-        self.buffers.due = None;
+        (self.buffers.due, self.buffers.passed) = (None, now);
         let (workloads, least_priority) = (&self.workloads, self.settings.demand.priority_cutoff);
         let mut context = Context { now, workloads, snapshot: &mut self.snapshot, least_priority };
         self.buffers.supply_changed |= self.buffers.resolve(&mut context, &mut self.out);
@@ -76,15 +76,19 @@ impl Engine {
             self.buffers.supply_changed |= earmarks != self.buffers.earmarks;
             self.ledger.earmark(&earmarks, 1);
             let mut shortages = Shortages::new();
-            self.buy_units(now, &mut active, hold, &mut baskets, &mut shortages);
-            let postponed = self.buffers.postpone(now, &standby) && hold.is_none();
-            if postponed {
-                shortages.extend(self.buffers.known_shortages(&standby));
-            } else {
-                self.buy_units(now, &mut standby, hold, &mut baskets, &mut shortages);
+            let (behind_pods, mut put_off) = (self.buffers.postpone(now, &standby), false);
+            for party in [&mut active, &mut standby] {
+                let awaits_probe = self.is_probing(now) && party.short().any(|lot| self.spreads(lot.class));
+                if hold.is_none() && (awaits_probe || (party.standby && behind_pods)) {
+                    shortages.extend(self.buffers.known_shortages(party));
+                    put_off = true;
+                } else {
+                    self.buy_units(now, party, hold, &mut baskets, &mut shortages);
+                }
             }
+            self.keep_only_probes(now, &mut baskets, &[&active.demand, &standby.demand]);
             self.ledger.earmark(&earmarks, -1);
-            (self.buffers.supply_changed, self.buffers.earmarks) = (postponed && self.buffers.supply_changed, earmarks);
+            (self.buffers.supply_changed, self.buffers.earmarks) = (put_off && self.buffers.supply_changed, earmarks);
             standby.fall_back_on(&mut self.snapshot.cluster, &pool.outdated);
             let replaced = pool.outdated.iter().filter(|&&node| !standby.demand.has_claims_on(node));
             dismissed.extend(replaced.map(|&node| self.snapshot.cluster.node_name(node).clone()));

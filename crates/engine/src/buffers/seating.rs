@@ -77,6 +77,14 @@ impl Party {
         self.classes.iter().for_each(|&class| _ = self.demand.claim_anywhere(cluster, class, &[tier]));
     }
 
+    fn sit_on_ready(&mut self, cluster: &mut Cluster, none_sit_yet: bool) {
+        let first_fit = |party: &mut Self, cluster: &mut Cluster| party.sit_anywhere(cluster, Tier::Ready);
+        if !(none_sit_yet && self.before.is_empty() && self.sit_afresh(cluster, first_fit)) {
+            self.sit_as_before(cluster, |cluster, node| cluster.tier(node) == Some(Tier::Ready));
+            first_fit(self, cluster);
+        }
+    }
+
     fn sit_on(&mut self, cluster: &mut Cluster, nodes: &[NodeId]) {
         let mut lineup = Lineup::new(cluster, nodes);
         self.classes.iter().for_each(|&class| self.demand.claim_along(cluster, class, &mut lineup));
@@ -153,22 +161,35 @@ impl Pool {
 impl Engine {
     /// Ordinary nodes first, and then whatever is ready soonest.
     pub(super) fn seat_active(&mut self, now: Time, party: &mut Party, may_take: bool) {
+        let newcomers = self.newcomers(now, party);
         let cluster = &mut self.snapshot.cluster;
-        if party.before.is_empty()
-            && party.sit_afresh(cluster, |party, cluster| party.sit_anywhere(cluster, Tier::Ready))
-        {
-            return;
+        if !newcomers.is_empty() {
+            cluster.without(&newcomers, |cluster| party.sit_on_ready(cluster, true));
         }
-        party.sit_as_before(cluster, |cluster, node| cluster.tier(node) == Some(Tier::Ready));
-        party.sit_anywhere(cluster, Tier::Ready);
+        party.sit_on_ready(cluster, newcomers.is_empty());
         let is_ordinary = |name: &Name| self.standby.get(name).is_none_or(|berth| !berth.is_spare());
         party.sit_as_before(cluster, |cluster, node| {
             cluster.tier(node) == Some(Tier::Upcoming) && is_ordinary(cluster.node_name(node))
         });
         if may_take {
+            self.retiring(|phase, engine| phase.reprieve_for_units(engine, now, &mut party.demand, &party.classes));
             self.claim_soonest(now, &mut party.demand, &party.classes);
         }
         party.sit_anywhere(&mut self.snapshot.cluster, Tier::Upcoming);
+    }
+
+    /// The empty nodes that came, or are coming, for something else. As domains of a spread they would draw active units
+    /// to them, and then be found unneeded, since the units fit without them.
+    fn newcomers(&self, now: Time, active: &Party) -> BTreeSet<NodeId> {
+        if !active.classes.iter().any(|&class| self.spreads(class)) {
+            return BTreeSet::new();
+        }
+        let planned = self.fleet.groups_in_use().flat_map(|(_, group)| &group.stand_ins).copied();
+        let spare = self.standby.iter().filter(|(_, berth)| berth.is_spare());
+        let spare = spare.filter_map(|(name, _)| self.fleet.node(name)?.id);
+        let seated: BTreeSet<_> = active.before.values().flatten().map(|&(node, _)| node).collect();
+        let is_free = |node: &NodeId| !seated.contains(node) && !self.demand.has_claims_on(*node);
+        planned.chain(spare).chain(self.fresh_nodes(now)).filter(is_free).collect()
     }
 
     /// Standby nodes first, and then new nodes that nothing else is counting on. Room on ordinary nodes never counts.

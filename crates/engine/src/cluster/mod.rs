@@ -15,6 +15,7 @@ mod topology;
 mod volumes;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use plimsoll_model::storage::{AttachLimits, Attachment};
@@ -307,6 +308,20 @@ impl Cluster {
             for claim in self.classes[class].key.exclusive_claims() {
                 adjust(&mut self.exclusive_claims, claim.clone(), if absent { -(count as i32) } else { count as i32 });
             }
+        }
+    }
+
+    /// Does the work as if those nodes were gone.
+    pub(crate) fn without(&mut self, nodes: &BTreeSet<NodeId>, work: impl FnOnce(&mut Self)) {
+        let hidden: Vec<_> = nodes.iter().filter(|&&id| !self.is_absent(id)).map(|&id| (id, self.tier(id))).collect();
+        for &(id, _) in &hidden {
+            self.set_tier(id, None);
+            self.set_absent(id, true);
+        }
+        work(self);
+        for (id, tier) in hidden {
+            self.set_absent(id, false);
+            self.set_tier(id, tier);
         }
     }
 

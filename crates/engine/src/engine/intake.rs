@@ -22,7 +22,7 @@ impl Engine {
             Observation::CloudChanged(_) => self.readings.want_survey(Urgency::Routine),
             Observation::Menu(menu) => {
                 self.fleet.set_menu(now, menu);
-                self.conceive_ordered();
+                self.conceive_ordered(now);
                 self.retry(now);
             }
             Observation::Groups(groups) => {
@@ -38,7 +38,7 @@ impl Engine {
                 }
                 self.orders.load(book);
                 self.standby.touch_all();
-                self.conceive_ordered();
+                self.conceive_ordered(now);
                 if self.orders.active_groups().any(|group| self.fleet.find_group(group).is_none()) {
                     self.readings.distrust_listing();
                 }
@@ -115,8 +115,8 @@ impl Engine {
     }
 
     /// An order counts against the limits even if its group is not there yet.
-    fn conceive_ordered(&mut self) {
-        self.orders.recipes().for_each(|recipe| drop(self.fleet.conceive(recipe.clone())));
+    fn conceive_ordered(&mut self, now: Time) {
+        self.orders.recipes().for_each(|recipe| self.fleet.expect_group(now, recipe.clone()));
     }
 
     fn set_pause(&mut self, now: Time, pause: Result<Pause, String>) {

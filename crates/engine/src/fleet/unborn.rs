@@ -56,18 +56,25 @@ impl Fleet {
     }
 
     fn close_niches(&mut self, now: Time, closes: impl Fn(&Niche, Time) -> bool) {
-        let niches = &mut self.nursery.niches;
-        let closed: Vec<_> = niches.extract_if(.., |niche, (_, needed)| closes(niche, *needed)).collect();
-        for name in closed.iter().flat_map(|(_, (groups, _))| groups.iter()) {
-            if let Some(group) =
-                self.groups.get_mut(name).filter(|_| niches.values().all(|(open, _)| !open.contains(name)))
-            {
-                group.recipe = None;
-                group.unlisted = group.unlisted.or(group.unborn.then_some(now));
-                self.stale_groups.insert(name.clone());
-            }
-        }
+        let closed: Vec<_> = self.nursery.niches.extract_if(.., |niche, (_, needed)| closes(niche, *needed)).collect();
+        closed.iter().flat_map(|(_, (groups, _))| groups.iter()).for_each(|name| self.withdraw_unwanted(now, name));
         self.supply_changed |= !closed.is_empty();
+    }
+
+    /// A group that is in no open niche is never created again.
+    fn withdraw_unwanted(&mut self, now: Time, name: &Name) {
+        let is_wanted = self.nursery.niches.values().any(|(open, _)| open.contains(name));
+        if let Some(group) = self.groups.get_mut(name).filter(|_| !is_wanted) {
+            group.recipe = None;
+            group.unlisted = group.unlisted.or(group.unborn.then_some(now));
+            self.stale_groups.insert(name.clone());
+        }
+    }
+
+    /// So that an order which creates the group can be counted.
+    pub fn expect_group(&mut self, now: Time, recipe: Recipe) {
+        let name = self.conceive(recipe);
+        self.withdraw_unwanted(now, &name);
     }
 
     fn niche_of(&self, shape: &Shape, access: &Access) -> Option<Niche> {
@@ -108,7 +115,7 @@ impl Fleet {
     }
 
     /// Returns the group's name. One that the menu does not allow has no template, so its orders cannot be counted.
-    pub fn conceive(&mut self, recipe: Recipe) -> Name {
+    pub(super) fn conceive(&mut self, recipe: Recipe) -> Name {
         let wanted = recipe.node_group();
         let name = wanted.metadata.name.clone();
         let group = self

@@ -18,7 +18,8 @@ use crate::{Action, CallError, Engine, Marks, PodBlock, Shrink, StayReason, dema
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// From asking for a node's pods to acting on the answer.
 const LIST_GOOD_FOR: Duration = Duration::from_secs(5);
-/// For evicted pods' successors to be judged by the scheduler. If one is left without room, the node can still stay.
+/// For evicted pods' successors to be judged by the scheduler. If one, or a unit, is left without room, the node can
+/// still stay.
 const LANDING_TIME: Duration = Duration::from_secs(30);
 const DAEMON_STOP_TIME: Duration = Duration::from_secs(30);
 /// For the Node of a deleted machine to go.
@@ -166,7 +167,7 @@ impl Retirement {
         let spare_last = now < drain.progress + limit / 2;
         let batch = drain.evictions.choose(name, snapshot, rules, &mut pressure, spare_last);
         let drain = self.drain(name);
-        (drain.occupied, drain.emptied) = (true, None);
+        (drain.occupied, drain.emptied, drain.landed) = (true, None, None);
         if let Some(budget) = batch.full_budget {
             drain.trouble = Some(format!("disruption budget {budget} has no room"));
         }
@@ -204,7 +205,8 @@ impl Retirement {
         let state = engine.fleet.node(name).expect("its drain has just been advanced");
         let landing = drain.evictions.any()
             && (engine.demand.agenda.deadline(None).is_some()
-                || !drain.evictions.in_transit(&engine.workloads, &mut BTreeMap::new()).is_empty());
+                || !drain.evictions.in_transit(&engine.workloads, &mut BTreeMap::new()).is_empty()
+                || engine.buffers.has_yet_to_see(*drain.landed.get_or_insert(now)));
         if (landing && now < emptied + LANDING_TIME)
             || (state.node.deletion_delayed && now < emptied + settings.deletion_delay)
         {

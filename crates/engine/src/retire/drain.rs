@@ -49,6 +49,8 @@ pub(super) struct Drain {
     pub evictions: Evictions,
     /// When the last pod that is waited for was gone.
     pub emptied: Option<Time>,
+    /// When the successors of its pods had all been judged by the scheduler.
+    pub landed: Option<Time>,
 }
 
 /// Why a drain is undone.
@@ -79,6 +81,7 @@ impl Drain {
             budgeted: load.budgets.iter().map(|(budget, (pods, _))| (budget.clone(), *pods)).collect(),
             evictions: Evictions::default(),
             emptied: None,
+            landed: None,
         }
     }
 

@@ -10,7 +10,6 @@ use super::judge::{Judge, Standing};
 use super::rules::{self, Move};
 use super::setbacks;
 use super::trial::{Mark, Trial};
-use crate::cluster::ClassId;
 use crate::marker::reference;
 use crate::readings::Urgency;
 use crate::{Action, CallError, CallId, Engine, EvictionError, Marks, Notice, ObjectRef, PodBlock, StayReason};
@@ -203,37 +202,5 @@ impl Retirement {
         let own = trial.place(&mut engine.snapshot.cluster, moves, false);
         trial.revert(&mut engine.snapshot.cluster, Mark::default());
         own.map(|_| others_fit).map_err(|stuck| StayReason::Pod(stuck.pod, PodBlock::NoRoom))
-    }
-
-    /// Gives waiting pods that have no other room that of a node being drained, which then stays.
-    pub fn reprieve(&mut self, engine: &mut Engine, now: Time, classes: &[ClassId]) {
-        let short: Vec<_> = classes.iter().copied().filter(|&class| engine.demand.unserved(class) > 0).collect();
-        let open =
-            self.drains.iter().filter(|(_, drain)| !short.is_empty() && !matches!(drain.stage, Stage::Deleting(_)));
-        for (name, undone) in open.map(|(name, drain)| (name.clone(), drain.is_undone())).collect::<Vec<_>>() {
-            let sound = engine.fleet.node(&name).filter(|state| {
-                state.usable
-                    && !state.is_sealed()
-                    && engine.fleet.has_machine(state)
-                    && !engine.orders.deletions.includes(&state.node.provider_id)
-            });
-            let Some(id) = sound.and_then(|state| state.id).filter(|_| self.standings.contains_key(&name)) else {
-                continue;
-            };
-            let terminating = engine.snapshot.pods_on(&name).filter(|entry| entry.pod.deleted.is_some());
-            let terminating: Vec<_> = terminating.map(|entry| entry.class).collect();
-            let cluster = &mut engine.snapshot.cluster;
-            cluster.set_absent(id, false);
-            terminating.iter().for_each(|&class| cluster.remove_pods(class, id, 1));
-            for &class in &short {
-                engine.demand.claim_on(cluster, class, [(id, u32::MAX)]);
-            }
-            terminating.iter().for_each(|&class| cluster.add_pods(class, id, 1));
-            match (undone, engine.demand.has_claims_on(id)) {
-                (false, true) => self.undo(engine, now, &name, StayReason::Awaited.into()),
-                (false, false) => cluster.set_absent(id, true),
-                (true, _) => {}
-            }
-        }
     }
 }

@@ -14,6 +14,7 @@ mod floors;
 mod judge;
 mod pacing;
 mod replace;
+mod reprieve;
 mod review;
 mod rules;
 mod setbacks;

@@ -46,12 +46,23 @@ impl Berths {
                 calls.entry((group, power)).or_default().push(machine);
             }
             self.answers.remove(&name);
+            self.give_up_on_stray(engine, now, &name);
             self.show(engine, &name);
         }
         for ((group, power), machines) in calls {
             engine.orders.switches(power).place(now, group, Switch { power, machines });
         }
         self.write_marks(engine, now);
+    }
+
+    /// Until a node's group has been read, nothing can be done for it. Pods do not wait on that for ever.
+    fn give_up_on_stray(&mut self, engine: &Engine, now: Time, name: &Name) {
+        let is_stray = engine.fleet.node(name).is_some_and(|state| engine.fleet.group_of(state).is_none());
+        if let Some(berth) = self.berths.get_mut(name).filter(|berth| is_stray && berth.is_awaited()) {
+            let deadline = berth.began + engine.longest_resume();
+            berth.late = deadline <= now;
+            self.due.extend((!berth.late).then(|| (deadline, name.clone())));
+        }
     }
 
     fn write_marks(&mut self, engine: &mut Engine, now: Time) {

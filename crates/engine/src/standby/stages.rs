@@ -60,10 +60,13 @@ impl Situation {
 }
 
 impl Engine {
+    pub(super) fn longest_resume(&self) -> Duration {
+        self.resume_time() + self.resume_time().max(RESUME_SLACK)
+    }
+
     fn waking_deadline(&self, berth: &Berth, group: &GroupState) -> Time {
-        let usual = self.resume_time();
         let asleep_by = if berth.taken { berth.began } else { berth.marks.since + group.spec.draw.suspend_time() };
-        berth.began.max(asleep_by) + usual + usual.max(RESUME_SLACK)
+        berth.began.max(asleep_by) + self.longest_resume()
     }
 
     fn site<'a>(&'a self, at: &Situation) -> (&'a NodeState, &'a GroupState) {
@@ -72,8 +75,11 @@ impl Engine {
 
     /// Finds room in the cloud's quotas for the machine both running and suspended.
     pub(super) fn reserve_switch(&mut self, berth: &mut Berth, node: &Name, group: &Name) -> Result<(), Delay> {
-        let draw = self.fleet.group(group).spec.draw.in_transit();
-        self.ledger.redraw(node, draw).map_err(|(limit, short)| Delay::Quota(limit, short))?;
+        let running = self.fleet.group(group).spec.draw;
+        let otherwise = if matches!(berth.stage, Stage::Warming) { running } else { running.suspended() };
+        self.ledger
+            .redraw(node, running.in_transit(), otherwise)
+            .map_err(|(limit, short)| Delay::Quota(limit, short))?;
         berth.reserved = true;
         Ok(())
     }

@@ -35,11 +35,9 @@ const REHEARSALS: RangeInclusive<usize> = 3..=12;
 const MAX_OFFERS: usize = 200;
 /// On a small control plane, the scheduler tries some 400 pods a second. A wave is better late than early.
 const TIME_PER_TRY: Duration = Duration::from_micros(3750);
-const SHORTEST_GAP: Duration = Duration::from_secs(1);
 
-/// How long after some nodes others must be ordered, to arrive once the scheduler has tried that many pods on them.
-pub(crate) fn gap_for(tries: usize) -> Duration {
-    (TIME_PER_TRY * tries as u32).max(SHORTEST_GAP)
+pub(crate) fn time_to_schedule(tries: usize) -> Duration {
+    TIME_PER_TRY * tries as u32
 }
 
 /// It holds claims, but has no tier and counts against no limit until it is ordered.

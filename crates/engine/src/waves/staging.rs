@@ -6,7 +6,7 @@ use std::time::Duration;
 use plimsoll_model::{Name, Time};
 
 use super::rehearsal::Rehearsal;
-use super::{MIN_NODES, PaperNode, Wave, gap_for};
+use super::{MIN_NODES, PaperNode, Wave, time_to_schedule};
 use crate::PurchaseSettings;
 use crate::cluster::{ClassId, Cluster, NodeId, Scoring, Tier};
 use crate::demand::{Demand, Queued};
@@ -24,6 +24,7 @@ const MAX_HELD_BACK: f64 = 0.5;
 const TAIL: f64 = 0.01;
 /// The real scheduler strands more than any rehearsal, so the last waves make room for up to this share of the pods.
 const CUSHION: f64 = 0.025;
+const SHORTEST_GAP: Duration = Duration::from_secs(1);
 
 /// Stand-ins that belong to no group yet.
 pub(crate) type Nodes = BTreeMap<Name, Vec<NodeId>>;
@@ -179,7 +180,7 @@ impl Staging<'_> {
         }
         let play = |rehearsal: &mut Rehearsal| rehearsal.play(self.cluster, &script.nodes, self.scoring);
         let tries = script.rehearsals.iter_mut().map(play).max().unwrap_or(0);
-        script.stages.push(Stage { nodes, pods, takes: gap_for(tries) });
+        script.stages.push(Stage { nodes, pods, takes: time_to_schedule(tries).max(SHORTEST_GAP) });
     }
 
     /// The nodes to order now, and the later waves.

@@ -58,6 +58,16 @@ fn a_suspended_node_frees_its_vcpus_and_a_resume_needs_them_back() {
 }
 
 #[test]
+fn a_node_that_is_being_suspended_is_not_resumed_past_a_quota_that_is_overdrawn() {
+    let input = pool("") + &unit("3") + &standby(1) + &at("400s", &deployment("web", 1, "3"));
+    Simulation::new(&(input + &at("398s", &cloud_quota("cpu: 2"))), "").expect(&[
+        "count('suspend', before=398) == 1",
+        "count('resume') == 0",
+        "said('CloudQuota/region')",
+    ]);
+}
+
+#[test]
 fn a_suspended_node_keeps_its_address_and_its_memory_counts_as_disk() {
     let input = |limits| pool("") + &cloud_quota(limits) + &unit("3") + &standby(3);
     Simulation::new(&input("addresses: 2"), "").expect(&["peak() == 2", &has("cold", [0, 2, 0, 1])]);

@@ -22,6 +22,14 @@ fn unit_with(resources: &str, more_pod_spec: &str) -> String {
     object("v1", "PodTemplate", "unit", &template).replace("\nspec:", "\ntemplate:")
 }
 
+fn spread_unit(cpu: &str, key: &str) -> String {
+    let rule = "maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: unit}}";
+    unit_with(
+        &format!("requests: {{cpu: {cpu}}}"),
+        &format!("topologySpreadConstraints: [{{topologyKey: {key}, {rule}}}]"),
+    )
+}
+
 fn unit(cpu: &str) -> String {
     unit_with(&format!("requests: {{cpu: {cpu}}}"), "")
 }

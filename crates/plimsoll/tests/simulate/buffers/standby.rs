@@ -113,6 +113,23 @@ fn suspended_nodes_do_not_hold_a_hostname_spread_at_zero() {
 }
 
 #[test]
+fn active_units_are_not_spread_onto_a_node_that_is_bought_for_standby() {
+    let plain = (unit("3") + &standby(1)).replace("unit", "plain");
+    let input = pool("size: 1, minSize: 1, maxSize: 2") + &spread_unit("1", "kubernetes.io/hostname") + &active(3);
+    Simulation::new(&(input + &plain), "--for 6h").expect(&["count('create') == 1", "suspended() == 1"]);
+}
+
+#[test]
+fn units_that_are_spread_buy_nothing_on_the_strength_of_a_sold_out_zone() {
+    let input = pool("zone: a")
+        + &group("sold-out", 4, "price: 0.2, zone: b, stock: 0")
+        + &group("fixed", 4, "zone: b, size: 1, minSize: 1, maxSize: 1, cannotSuspend: provider")
+        + &spread_unit("3", "topology.kubernetes.io/zone")
+        + &standby(6);
+    Simulation::new(&input, "--for 6h").expect(&["count('create') == count('create', before=1)", "suspended() == 1"]);
+}
+
+#[test]
 fn ineligible_machines_are_never_chosen() {
     for (spec, cause) in [
         ("capacity: {cpu: 4, memory: 16Gi, nvidia.com/gpu: 1}", "GPUs"),
