@@ -10,7 +10,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use crate::error::{Access, Status};
-use crate::watch::{PAGE_SIZE, PageMeta};
+use crate::watch::{PAGE_SIZE, Page};
 use crate::{ConnectError, Error, Resource};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -96,15 +96,10 @@ impl Client {
         label_selector: &str,
         token: &str,
     ) -> Result<(Vec<T>, String), Error> {
-        #[derive(serde::Deserialize)]
-        struct Page<T> {
-            metadata: PageMeta,
-            items: Vec<T>,
-        }
         let access = Access { resource: &resource, verbs: &["list"] };
         let query = [("labelSelector", label_selector), ("limit", PAGE_SIZE), ("continue", token)];
         let page: Page<T> = self.call(Method::GET, &resource.query_path(namespace, &query), None, Some(access)).await?;
-        Ok((page.items, page.metadata.next))
+        Ok((page.items.unwrap_or_default(), page.metadata.next))
     }
 
     pub async fn create<T: DeserializeOwned>(

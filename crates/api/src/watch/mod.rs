@@ -20,10 +20,10 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use self::pace::Pace;
 use self::reporter::{Reporter, State};
-pub(crate) use self::wire::PageMeta;
-use self::wire::{Change, Lines, Page, Verb, garbled};
+pub(crate) use self::wire::Page;
+use self::wire::{Change, Lines};
 use crate::client::{collect, within};
-use crate::error::{Access, Status};
+use crate::error::Access;
 use crate::{Backoff, Client, Error, Resource};
 
 pub(crate) const PAGE_SIZE: &str = "500";
@@ -57,6 +57,15 @@ impl Subject for Resource {
 pub trait Watched<S = Kind>: Sized + Send + Sync + 'static {
     fn decode(subject: S, object: &RawValue) -> serde_json::Result<Self>;
     fn key(&self) -> Key;
+
+    /// In one pass, for a subject that is numerous. `None` leaves each object to [`Self::decode`], which finds a bad one.
+    fn decode_page(_subject: S, _text: &[u8]) -> Option<Page<Self>> {
+        None
+    }
+
+    fn decode_change(_subject: S, _line: &[u8]) -> Option<Change<Self>> {
+        None
+    }
 }
 
 impl Watched for Object {
@@ -66,6 +75,16 @@ impl Watched for Object {
 
     fn key(&self) -> Key {
         self.identity().1
+    }
+
+    fn decode_page(kind: Kind, text: &[u8]) -> Option<Page<Self>> {
+        let Page { metadata, items } = (kind == Kind::Pod).then(|| serde_json::from_slice(text))?.ok()?;
+        Some(Page { metadata, items: items.map(|pods| pods.into_iter().map(Self::Pod).collect()) })
+    }
+
+    fn decode_change(kind: Kind, line: &[u8]) -> Option<Change<Self>> {
+        let Change { verb, object } = (kind == Kind::Pod).then(|| serde_json::from_slice(line))?.ok()?;
+        Some(Change { verb, object: Self::Pod(object) })
     }
 }
 
@@ -197,15 +216,12 @@ impl<S: Subject> Watch<S> {
         loop {
             let query = [("limit", PAGE_SIZE), ("continue", &next)];
             let text = within(PAGE_TIMEOUT, async { collect(self.open(resource, &query).await?).await }).await?;
-            let page: Page<'_> = serde_json::from_slice(&text).map_err(Error::other)?;
-            for object in page.items.unwrap_or_default() {
-                reporter.changed(object).await?;
-            }
-            if page.metadata.next.is_empty() {
+            let page = reporter.page(&text).await?;
+            if page.next.is_empty() {
                 reporter.end_list().await;
-                return Ok(page.metadata.version);
+                return Ok(page.version);
             }
-            next = page.metadata.next;
+            next = page.next;
         }
     }
 
@@ -228,17 +244,7 @@ impl<S: Subject> Watch<S> {
         reporter.following().await;
         let mut pace = Pace::default();
         while let Some(line) = pace.wait(lines.next(SILENCE)).await? {
-            let change = Change::read(&line)?;
-            match change.verb {
-                Verb::Added | Verb::Modified => reporter.changed(change.object).await?,
-                Verb::Deleted => reporter.deleted(change.identity()?.key()).await,
-                Verb::Bookmark => {}
-                Verb::Error => {
-                    let status: Status = serde_json::from_str(change.object.get()).map_err(garbled)?;
-                    // Whatever the cause, such as a server restored to an earlier version, a list recovers from it.
-                    return Err(Error::Expired(status.message));
-                }
-            }
+            reporter.change(&line).await?;
             *last_change = Some(line);
             self.backoff = Backoff::default();
             reporter.following().await;

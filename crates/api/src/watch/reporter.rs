@@ -7,9 +7,10 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc::Sender;
 use tracing::{info, warn};
 
-use super::wire::Identity;
+use super::wire::{Change, Identity, Page, PageMeta, Verb, garbled};
 use super::{Subject, WatchEvent, Watched};
 use crate::Error;
+use crate::error::Status;
 
 #[derive(Clone, PartialEq)]
 pub enum State {
@@ -58,14 +59,53 @@ impl<S: Subject, T: Watched<S>> Reporter<S, T> {
         Self { subject, events, known, unlisted, unreadable, state: None }
     }
 
-    pub async fn changed(&mut self, raw: &RawValue) -> Result<(), Error> {
-        match T::decode(self.subject, raw) {
-            Ok(object) => {
-                let key = object.key();
-                self.unreadable.remove(&key);
-                self.note(key);
-                self.send(WatchEvent::Changed(object)).await;
+    pub async fn page(&mut self, text: &[u8]) -> Result<PageMeta, Error> {
+        if let Some(page) = T::decode_page(self.subject, text) {
+            for object in page.items.unwrap_or_default() {
+                self.changed(object).await;
             }
+            return Ok(page.metadata);
+        }
+        let page: Page<&RawValue> = serde_json::from_slice(text).map_err(Error::other)?;
+        for object in page.items.unwrap_or_default() {
+            self.changed_raw(object).await?;
+        }
+        Ok(page.metadata)
+    }
+
+    pub async fn change(&mut self, line: &[u8]) -> Result<(), Error> {
+        match T::decode_change(self.subject, line) {
+            Some(Change { verb: Verb::Added | Verb::Modified, object }) => self.changed(object).await,
+            Some(Change { verb: Verb::Deleted, object }) => self.deleted(object.key()).await,
+            _ => self.raw_change(Change::read(line)?).await?,
+        }
+        Ok(())
+    }
+
+    async fn raw_change(&mut self, change: Change<&RawValue>) -> Result<(), Error> {
+        match change.verb {
+            Verb::Added | Verb::Modified => self.changed_raw(change.object).await?,
+            Verb::Deleted => self.deleted(change.identity()?.key()).await,
+            Verb::Bookmark => {}
+            Verb::Error => {
+                let status: Status = serde_json::from_str(change.object.get()).map_err(garbled)?;
+                // Whatever the cause, such as a server restored to an earlier version, a list recovers from it.
+                return Err(Error::Expired(status.message));
+            }
+        }
+        Ok(())
+    }
+
+    async fn changed(&mut self, object: T) {
+        let key = object.key();
+        self.unreadable.remove(&key);
+        self.note(key);
+        self.send(WatchEvent::Changed(object)).await;
+    }
+
+    async fn changed_raw(&mut self, raw: &RawValue) -> Result<(), Error> {
+        match T::decode(self.subject, raw) {
+            Ok(object) => self.changed(object).await,
             // Its last readable version, if any, stands.
             Err(error) => {
                 let key = Identity::of(raw)?.key();
@@ -84,7 +124,7 @@ impl<S: Subject, T: Watched<S>> Reporter<S, T> {
         self.known.insert(key);
     }
 
-    pub async fn deleted(&mut self, key: Key) {
+    async fn deleted(&mut self, key: Key) {
         self.known.remove(&key);
         self.unreadable.remove(&key);
         self.send(WatchEvent::Deleted(key)).await;

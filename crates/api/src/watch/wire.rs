@@ -1,4 +1,4 @@
-//! The envelopes of lists and watches. The objects inside stay raw until their reader decodes them.
+//! The envelopes of lists and watches.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -14,10 +14,9 @@ use crate::Error;
 use crate::client::within;
 
 #[derive(Deserialize)]
-pub struct Page<'a> {
+pub struct Page<T> {
     pub metadata: PageMeta,
-    #[serde(borrow)]
-    pub items: Option<Vec<&'a RawValue>>,
+    pub items: Option<Vec<T>>,
 }
 
 #[derive(Deserialize)]
@@ -30,14 +29,13 @@ pub struct PageMeta {
 }
 
 #[derive(Deserialize)]
-pub struct Change<'a> {
+pub struct Change<T> {
     #[serde(rename = "type")]
     pub verb: Verb,
-    #[serde(borrow)]
-    pub object: &'a RawValue,
+    pub object: T,
 }
 
-impl<'a> Change<'a> {
+impl<'a> Change<&'a RawValue> {
     pub fn read(line: &'a [u8]) -> Result<Self, Error> {
         serde_json::from_slice(line).map_err(garbled)
     }
