@@ -4,8 +4,10 @@
 //! number of cores changes how long it takes and nothing else.
 
 use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::{self, Scope};
 use std::time::Duration;
-use std::{panic, thread};
 
 use serde::Serialize;
 
@@ -32,21 +34,34 @@ pub struct Trial {
 
 pub(super) type Tried = Result<Trial, SimulationError>;
 
+/// Hands a pair to one thread, which ends when this is dropped.
+type Worker = Sender<Pair>;
+
 pub(super) struct Bench<'a> {
-    run: &'a (dyn Fn(Pair) -> Tried + Sync),
-    cores: usize,
+    idle: Vec<Worker>,
+    busy: BTreeMap<Pair, Worker>,
+    results: Receiver<(Pair, thread::Result<Tried>)>,
     progress: &'a dyn Fn(usize, Option<&Trial>),
     ahead: BTreeMap<Pair, Tried>,
     pub asked: BTreeMap<Pair, Trial>,
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(
-        run: &'a (dyn Fn(Pair) -> Tried + Sync),
+    pub fn new<'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        run: &'scope (dyn Fn(Pair) -> Tried + Sync),
         cores: usize,
         progress: &'a dyn Fn(usize, Option<&Trial>),
     ) -> Self {
-        Self { run, cores, progress, ahead: BTreeMap::new(), asked: BTreeMap::new() }
+        let (report, results) = channel();
+        let hire = |_| {
+            let ((worker, pairs), report) = (channel(), report.clone());
+            let attempt = move |pair| (pair, panic::catch_unwind(AssertUnwindSafe(|| run(pair))));
+            scope.spawn(move || pairs.into_iter().map(attempt).all(|result| report.send(result).is_ok()));
+            worker
+        };
+        let (busy, ahead, asked) = Default::default();
+        Self { idle: (0..cores).map(hire).collect(), busy, results, progress, ahead, asked }
     }
 
     /// `next` are the pairs that may be asked for after it, the likeliest first.
@@ -54,25 +69,33 @@ impl<'a> Bench<'a> {
         if let Some(&trial) = self.asked.get(&pair) {
             return Ok(trial);
         }
-        let trial = self.ahead.remove(&pair).unwrap_or_else(|| self.run_with(pair, next))?;
+        let mut wanted = std::iter::once(pair).chain(next);
+        let trial = loop {
+            if let Some(tried) = self.ahead.remove(&pair) {
+                break tried?;
+            }
+            self.keep_busy_with(&mut wanted);
+            let (done, outcome) = self.results.recv().expect("workers last as long as the bench");
+            self.idle.extend(self.busy.remove(&done));
+            self.ahead.insert(done, outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        };
         self.asked.insert(pair, trial);
         (self.progress)(self.asked.len(), self.cheapest());
         Ok(trial)
     }
 
-    fn run_with(&mut self, pair: Pair, next: impl IntoIterator<Item = Pair>) -> Tried {
-        let is_new =
-            |other: &Pair| *other != pair && !self.asked.contains_key(other) && !self.ahead.contains_key(other);
-        let others: Vec<_> = next.into_iter().filter(is_new).take(self.cores.saturating_sub(1)).collect();
-        let run = self.run;
-        thread::scope(|scope| {
-            let workers: Vec<_> = others.into_iter().map(|other| scope.spawn(move || (other, run(other)))).collect();
-            let trial = run(pair);
-            self.ahead.extend(
-                workers.into_iter().map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))),
-            );
-            trial
-        })
+    fn keep_busy_with(&mut self, wanted: &mut impl Iterator<Item = Pair>) {
+        while !self.idle.is_empty()
+            && let Some(pair) = wanted.find(|pair| self.is_untried(pair))
+            && let Some(worker) = self.idle.pop()
+        {
+            worker.send(pair).expect("workers last as long as the bench");
+            self.busy.insert(pair, worker);
+        }
+    }
+
+    fn is_untried(&self, pair: &Pair) -> bool {
+        !(self.asked.contains_key(pair) || self.ahead.contains_key(pair) || self.busy.contains_key(pair))
     }
 
     /// Of those that meet the target. A tie goes to the fewest units.

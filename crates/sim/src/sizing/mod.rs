@@ -99,11 +99,14 @@ impl Sizer {
         };
         let formula = if no_standby.is_some() { Pair::active(formula.total()) } else { formula };
         let run = |pair| self.simulate(pair, Recording::default()).map(|outcome| trial(pair, &outcome, target));
-        let mut bench = Bench::new(&run, self.request.cores.get(), progress);
-        bench.asked.insert(Pair::default(), self.unbuffered);
-        Search { bench: &mut bench, formula, most: self.most_units(), can_suspend: no_standby.is_none() }.run()?;
+        let (cheapest, asked) = std::thread::scope(|scope| {
+            let mut bench = Bench::new(scope, &run, self.request.cores.get(), progress);
+            bench.asked.insert(Pair::default(), self.unbuffered);
+            Search { bench: &mut bench, formula, most: self.most_units(), can_suspend: no_standby.is_none() }.run()?;
+            Ok::<_, SimulationError>((bench.cheapest().copied(), bench.asked))
+        })?;
 
-        let (cheapest, trials) = (bench.cheapest().copied(), Vec::from_iter(bench.asked.values().copied()));
+        let trials = Vec::from_iter(asked.values().copied());
         let largest = trials.last().filter(|_| cheapest.is_none());
         Ok(Sizing {
             target,
@@ -111,7 +114,7 @@ impl Sizer {
             pods: self.census.count(|_| true),
             larger_pods: self.census.count(|size| self.requests.copies_of(size) == 0),
             unbuffered: self.unbuffered,
-            formula: bench.asked[&formula],
+            formula: asked[&formula],
             obstacles: largest.map(|largest| self.obstacles(largest)).transpose()?.unwrap_or_default(),
             manifests: cheapest.map(|trial| self.unit.manifests(trial.pair)).unwrap_or_default(),
             cheapest,

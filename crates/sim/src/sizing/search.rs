@@ -159,10 +159,12 @@ mod tests {
 
     fn search(trial: &(impl Fn(Pair) -> Trial + Sync), cores: usize) -> (Option<Trial>, Vec<Pair>) {
         let run = |pair| Ok(trial(pair));
-        let mut bench = Bench::new(&run, cores, &|_, _| ());
-        let formula = Pair { active: 4, standby: 8 };
-        Search { bench: &mut bench, formula, most: 1000, can_suspend: true }.run().unwrap();
-        (bench.cheapest().copied(), bench.asked.into_keys().collect())
+        std::thread::scope(|scope| {
+            let mut bench = Bench::new(scope, &run, cores, &|_, _| ());
+            let formula = Pair { active: 4, standby: 8 };
+            Search { bench: &mut bench, formula, most: 1000, can_suspend: true }.run().unwrap();
+            (bench.cheapest().copied(), bench.asked.into_keys().collect())
+        })
     }
 
     #[test]
