@@ -73,12 +73,12 @@ impl Party {
         }
     }
 
-    fn sit_anywhere(&mut self, cluster: &mut Cluster, tier: Tier) {
-        self.classes.iter().for_each(|&class| _ = self.demand.claim_anywhere(cluster, class, &[tier]));
+    fn sit_anywhere(&mut self, cluster: &mut Cluster, tiers: &[Tier]) {
+        self.classes.iter().for_each(|&class| _ = self.demand.claim_anywhere(cluster, class, tiers));
     }
 
     fn sit_on_ready(&mut self, cluster: &mut Cluster, none_sit_yet: bool) {
-        let first_fit = |party: &mut Self, cluster: &mut Cluster| party.sit_anywhere(cluster, Tier::Ready);
+        let first_fit = |party: &mut Self, cluster: &mut Cluster| party.sit_anywhere(cluster, &[Tier::Ready]);
         if !(none_sit_yet && self.before.is_empty() && self.sit_afresh(cluster, first_fit)) {
             self.sit_as_before(cluster, |cluster, node| cluster.tier(node) == Some(Tier::Ready));
             first_fit(self, cluster);
@@ -175,18 +175,19 @@ impl Engine {
             self.retiring(|phase, engine| phase.reprieve_for_units(engine, now, &mut party.demand, &party.classes));
             self.claim_soonest(now, &mut party.demand, &party.classes);
         }
-        party.sit_anywhere(&mut self.snapshot.cluster, Tier::Upcoming);
+        // Under a spread, units on other nodes let more onto the ready ones.
+        party.sit_anywhere(&mut self.snapshot.cluster, &[Tier::Ready, Tier::Upcoming]);
     }
 
     /// The empty nodes that came, or are coming, for something else. As domains of a spread they would draw active units
-    /// to them, and then be found unneeded, since the units fit without them.
+    /// to them, and then be found unneeded, since the units fit without them. A sealed node does hold pods back.
     fn newcomers(&self, now: Time, active: &Party) -> BTreeSet<NodeId> {
         if !active.classes.iter().any(|&class| self.spreads(class)) {
             return BTreeSet::new();
         }
         let planned = self.fleet.groups_in_use().flat_map(|(_, group)| &group.stand_ins).copied();
         let spare = self.standby.iter().filter(|(_, berth)| berth.is_spare());
-        let spare = spare.filter_map(|(name, _)| self.fleet.node(name)?.id);
+        let spare = spare.filter_map(|(name, _)| self.fleet.node(name).filter(|state| !state.is_sealed())?.id);
         let seated: BTreeSet<_> = active.before.values().flatten().map(|&(node, _)| node).collect();
         let is_free = |node: &NodeId| !seated.contains(node) && !self.demand.has_claims_on(*node);
         planned.chain(spare).chain(self.fresh_nodes(now)).filter(is_free).collect()

@@ -120,6 +120,17 @@ fn active_units_are_not_spread_onto_a_node_that_is_bought_for_standby() {
 }
 
 #[test]
+fn active_units_allow_for_a_zone_that_has_only_suspended_nodes() {
+    let plain = (unit_with("requests: {cpu: 3}", "nodeSelector: {pool: far}") + &standby(2)).replace("unit", "plain");
+    let input = pool("zone: a, size: 1, minSize: 1")
+        + &group("far", 4, "price: 0.2, zone: b, labels: {pool: far}")
+        + &plain
+        + &spread_unit("1", "topology.kubernetes.io/zone")
+        + &at("20m", &active(4));
+    Simulation::new(&input, "--for 3h").expect(&["count('resume') == 1", "count('delete') == 0", "suspended() == 2"]);
+}
+
+#[test]
 fn units_that_are_spread_buy_nothing_on_the_strength_of_a_sold_out_zone() {
     let input = pool("zone: a")
         + &group("sold-out", 4, "price: 0.2, zone: b, stock: 0")
