@@ -303,7 +303,10 @@ impl Fleet {
             group.spec.template.iter().flat_map(|node| node.labels.iter()).find(|(key, _)| key == NODE_GROUP);
         let counted = own_label.filter(|_| !group.ever_read && group.unreadable.is_some()).map_or(0, |(key, value)| {
             let own = |state: &&NodeState| state.group.is_none() && state.node.labels.get(key) == Some(value);
-            remembered.min(self.nodes.values().filter(own).count() as u32)
+            // A newer node may be someone else's, with the machine that was awaited still to come.
+            let awaiting_since = world.orders.record(name).and_then(|record| record.awaiting_since);
+            let is_remembered = |state: &&NodeState| awaiting_since.is_none_or(|since| state.node.created <= since);
+            remembered.min(self.nodes.values().filter(own).filter(is_remembered).count() as u32)
         });
         let forgotten =
             group.unlisted.map(|since| if census.unregistered + unseen == 0 { since } else { since + provision_time });
