@@ -99,7 +99,7 @@ impl Client {
         let access = Access { resource: &resource, verbs: &["list"] };
         let query = [("labelSelector", label_selector), ("limit", PAGE_SIZE), ("continue", token)];
         let page: Page<T> = self.call(Method::GET, &resource.query_path(namespace, &query), None, Some(access)).await?;
-        Ok((page.items.unwrap_or_default(), page.metadata.next))
+        Ok((page.items.ok_or_else(|| Error::Other("the list has no items field".to_owned()))?, page.metadata.next))
     }
 
     pub async fn create<T: DeserializeOwned>(
