@@ -94,17 +94,16 @@ impl Engine {
     /// failed lately is asked first, and alone. Returns whether that is the case.
     pub(crate) fn keep_only_probes(&self, now: Time, baskets: &mut Baskets, demands: &[&Demand]) -> bool {
         let has_spread_pods = |&node: &NodeId| {
-            demands.iter().flat_map(|demand| demand.claims_on(node)).any(|&(class, _)| self.spreads(class))
+            demands
+                .iter()
+                .flat_map(|demand| demand.claims_on(node))
+                .any(|&(class, _)| self.snapshot.cluster.spreads(class))
         };
         let is_probe =
             |(group, basket): (&Name, &Basket)| self.is_suspect(now, group) && basket.nodes.iter().any(has_spread_pods);
         let probing = self.orders.failures(now).next().is_some() && baskets.iter().any(is_probe);
         baskets.retain(|group, _| !probing || self.is_suspect(now, group));
         probing
-    }
-
-    pub(crate) fn spreads(&self, class: ClassId) -> bool {
-        !self.snapshot.cluster.class(class).shape.spread.is_empty()
     }
 
     pub(crate) fn is_probing(&self, now: Time) -> bool {
@@ -117,8 +116,7 @@ impl Engine {
             return;
         }
         let cluster = &mut self.snapshot.cluster;
-        for class in classes.extract_if(.., |class| !cluster.class(*class).shape.spread.is_empty()).collect::<Vec<_>>()
-        {
+        for class in classes.extract_if(.., |class| cluster.spreads(*class)).collect::<Vec<_>>() {
             self.demand.release_in(cluster, class, Tier::Ready);
             self.demand.agenda.forget(class);
             self.demand.agenda.park(class);

@@ -78,7 +78,8 @@ impl Engine {
             let mut shortages = Shortages::new();
             let (behind_pods, mut put_off) = (self.buffers.postpone(now, &standby), false);
             for party in [&mut active, &mut standby] {
-                let awaits_probe = self.is_probing(now) && party.short().any(|lot| self.spreads(lot.class));
+                let awaits_probe =
+                    self.is_probing(now) && party.short().any(|lot| self.snapshot.cluster.spreads(lot.class));
                 if hold.is_none() && (awaits_probe || (party.standby && behind_pods)) {
                     shortages.extend(self.buffers.known_shortages(party));
                     put_off = true;

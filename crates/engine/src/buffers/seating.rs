@@ -182,7 +182,7 @@ impl Engine {
     /// The empty nodes that came, or are coming, for something else. As domains of a spread they would draw active units
     /// to them, and then be found unneeded, since the units fit without them. A sealed node does hold pods back.
     fn newcomers(&self, now: Time, active: &Party) -> BTreeSet<NodeId> {
-        if !active.classes.iter().any(|&class| self.spreads(class)) {
+        if !active.classes.iter().any(|&class| self.snapshot.cluster.spreads(class)) {
             return BTreeSet::new();
         }
         let planned = self.fleet.groups_in_use().flat_map(|(_, group)| &group.stand_ins).copied();

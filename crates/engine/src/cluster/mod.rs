@@ -233,6 +233,11 @@ impl Cluster {
         &self.classes[class].key
     }
 
+    /// Whether the class has a topology spread constraint that must be met.
+    pub(crate) fn spreads(&self, class: ClassId) -> bool {
+        !self.class(class).shape.spread.is_empty()
+    }
+
     pub fn class_count(&self) -> usize {
         self.classes.len()
     }

@@ -37,13 +37,13 @@ impl Engine {
         let later = prospects.split_off(prospects.iter().rposition(|it| it.berth.is_some()).map_or(0, |last| last + 1));
         // Until they come, they hold no hostname spread's minimum at zero.
         let cluster = &mut self.snapshot.cluster;
-        let any_spreads = classes.iter().any(|&class| !cluster.class(class).shape.spread.is_empty());
+        let any_spreads = classes.iter().any(|&class| cluster.spreads(class));
         let unborn = later.iter().filter(|it| any_spreads && self.fleet.node(cluster.node_name(it.node)).is_none());
         let unborn: Vec<_> = unborn.map(|it| it.node).collect();
         let hidden: Vec<_> = unborn.into_iter().map(|node| (node, cluster.set_hostname(node, None))).collect();
         for &class in classes {
             // One zone's nodes can take more once another zone's have taken some.
-            let spreads = !self.snapshot.cluster.class(class).shape.spread.is_empty();
+            let spreads = self.snapshot.cluster.spreads(class);
             while berths.walk(self, now, demand, class, &mut prospects) && spreads {}
         }
         hidden.into_iter().for_each(|(node, hostname)| drop(self.snapshot.cluster.set_hostname(node, hostname)));
@@ -98,7 +98,7 @@ impl Berths {
         class: ClassId,
         prospects: &mut [Prospect],
     ) -> bool {
-        let spreads = !engine.snapshot.cluster.class(class).shape.spread.is_empty();
+        let spreads = engine.snapshot.cluster.spreads(class);
         let (mut open, mut tried, mut took) = (Vec::new(), 0, false);
         for prospect in prospects {
             if let Some((name, group)) = &prospect.berth {

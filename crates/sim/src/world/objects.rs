@@ -27,8 +27,7 @@ impl World {
                     }
                     _ => (quota.uid, quota.generation, quota.transitions) = (self.new_uid(), 1, Vec::new()),
                 }
-                let status = self.quotas.remove(&quota.name).and_then(|(_, status)| status);
-                self.quotas.insert(quota.name.clone(), (value, status));
+                self.quotas.entry(quota.name.clone()).or_default().0 = value;
                 self.store(Object::CapacityQuota(quota));
             }
             Object::ComputeClass(mut class) => {
