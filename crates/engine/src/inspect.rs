@@ -285,7 +285,7 @@ impl Engine {
             .map(|(name, state)| ClassGroup {
                 report: self.report_on(state),
                 priority: state.rank.priority,
-                nodes: self.fleet.registered(state),
+                nodes: state.registered(),
                 obstacles: supply.obstacles(name, state, uncountable, &failures),
             })
             .collect()

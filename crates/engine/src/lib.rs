@@ -3,11 +3,13 @@
 //! Start at [`Engine`].
 
 mod book;
+mod breather;
 mod buffers;
 mod calls;
 mod classes;
 pub mod cluster;
 mod demand;
+mod directory;
 mod engine;
 pub mod figures;
 mod find_room;
@@ -39,8 +41,8 @@ pub use io::{
     Action, CallError, CallId, EvictionError, Marks, ObjectRef, Observation, Pause, Shrink, WATCHED, WatchState,
 };
 pub use reason::{
-    BufferFault, ClassBar, ClassFault, Delay, DrainStep, Growth, Hold, Limit, Motive, Notice, Obstacle, PodBlock,
-    Shortfall, StayReason, WaitReason,
+    BufferFault, ClassBar, ClassFault, Delay, DrainStep, Growth, Hold, Limit, Motive, Notice, Obstacle, Obstacles,
+    PodBlock, Shortfall, StayReason, WaitReason,
 };
 pub use settings::{
     BackoffSettings, CloudSettings, ClusterLimits, CreationSettings, DemandSettings, DrainSettings, Expander,

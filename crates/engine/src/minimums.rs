@@ -1,16 +1,28 @@
 //! Nodes that are bought with no pod in mind: a group's minimum size, and a ComputeClass's minimum capacity.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_model::{Name, Time};
 
 use crate::Engine;
 use crate::classes::Rank;
+use crate::cluster::NodeId;
+use crate::fleet::GroupState;
+use crate::pack::worth;
 use crate::purchase::Offer;
 
 /// A class's minimum, or one of its priorities'.
 pub(crate) fn counts_toward(rank: &Rank, class: &Name, priority: Option<usize>) -> bool {
     rank.class.as_ref() == Some(class) && (priority.is_none() || rank.priority == priority)
+}
+
+/// Keeps only so many nodes of the `member` groups. Minimums are met with cheap ones, so those are taken to be theirs.
+fn keep_largest(nodes: &mut Vec<(&GroupState, NodeId)>, most: u32, member: impl Fn(&GroupState) -> bool) {
+    let mut members: Vec<_> = nodes.iter().rev().filter(|(group, _)| member(group)).collect();
+    members.sort_by_key(|(group, _)| Reverse(group.template.as_ref().map(|node| worth(&node.capacity).to_bits())));
+    let dropped: BTreeSet<_> = members.into_iter().skip(most as usize).map(|&(_, node)| node).collect();
+    nodes.retain(|(_, node)| !dropped.contains(node));
 }
 
 impl Engine {
@@ -21,6 +33,24 @@ impl Engine {
     /// Standby nodes count toward no minimum.
     fn running_size(&self, group: &Name) -> u32 {
         self.ledger.size_of(group).saturating_sub(self.fleet.on_standby(self.fleet.group(group)))
+    }
+
+    fn running_toward(&self, class: &Name, priority: Option<usize>) -> u32 {
+        let members = self.fleet.groups_in_use().filter(|(_, group)| counts_toward(&group.rank, class, priority));
+        members.map(|(name, _)| self.running_size(name)).sum()
+    }
+
+    /// Of nodes that could go on standby, drops those that a minimum would have to buy again.
+    pub(crate) fn leave_to_minimums(&self, nodes: &mut Vec<(&GroupState, NodeId)>) {
+        let floored = self.fleet.groups_in_use().filter(|(_, group)| group.spec.min_size > 0);
+        for (name, group) in floored.filter(|_| self.settings.purchase.enforce_min_size) {
+            let surplus = self.running_size(name).saturating_sub(group.spec.min_size);
+            keep_largest(nodes, surplus, |other| other.spec.name == *name);
+        }
+        for (class, priority, least) in self.fleet.classes().minimums() {
+            let surplus = self.running_toward(class, priority).saturating_sub(least);
+            keep_largest(nodes, surplus, |group| counts_toward(&group.rank, class, priority));
+        }
     }
 
     /// The groups below their minimum size, with how many nodes they are short, if that is enforced.
@@ -61,8 +91,7 @@ impl Engine {
         priority: Option<usize>,
         nodes: u32,
     ) -> BTreeMap<Name, u32> {
-        let members = self.fleet.groups_in_use().filter(|(_, group)| counts_toward(&group.rank, class, priority));
-        let mut short = nodes.saturating_sub(members.map(|(name, _)| self.running_size(name)).sum());
+        let mut short = nodes.saturating_sub(self.running_toward(class, priority));
         let mut offers = if short > 0 { self.supply(now).offers() } else { Vec::new() };
         offers.retain(|offer| {
             counts_toward(&offer.rank, class, priority)

@@ -14,6 +14,8 @@ const SURVEY_EVERY: Duration = Duration::from_mins(1);
 const FOLLOW_UP_EVERY: Duration = Duration::from_secs(5);
 /// Others resize groups too, so a purchase under a shared limit wants a survey at least this recent.
 const FRESH_FOR: Duration = Duration::from_secs(2);
+/// A reading lists every machine, so large groups whose machines change one by one are not read for each of them.
+const PAUSE_PER_MACHINE: Duration = Duration::from_micros(200);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Urgency {
@@ -40,6 +42,8 @@ pub(crate) struct Readings {
     surveyed: Option<Time>,
     sizes_wanted: BTreeSet<Name>,
     sizes_began: Time,
+    /// A survey does not wait for it.
+    no_sizes_before: Time,
     listed_once: bool,
     listing_error: Option<CloudError>,
 }
@@ -99,7 +103,8 @@ impl Readings {
     }
 
     /// When the reading that has just come back began.
-    pub fn sizes_read(&mut self) -> (Time, Epoch) {
+    pub fn sizes_read(&mut self, machines: usize) -> (Time, Epoch) {
+        self.no_sizes_before = self.sizes_began + PAUSE_PER_MACHINE * machines as u32;
         match std::mem::take(&mut self.request) {
             Request::Sizes(began, epoch) => (began, epoch),
             _ => Default::default(),
@@ -129,6 +134,12 @@ impl Readings {
         settling.chain(fleet.unsettled_groups(self.poll).map(move |group| (group, again)))
     }
 
+    fn next_sizes(&self, fleet: &Fleet, orders: &Orders) -> Option<Time> {
+        let wanted = (!self.sizes_wanted.is_empty()).then(Time::default);
+        let first = wanted.or_else(|| self.follow_ups(fleet, orders).map(|(_, at)| at).min())?;
+        Some(if self.is_surveying() { first } else { first.max(self.no_sizes_before) })
+    }
+
     pub fn request(&mut self, now: Time, fleet: &Fleet, orders: &Orders, out: &mut Vec<Action>) {
         if self.request != Request::None {
             return;
@@ -141,7 +152,7 @@ impl Readings {
                 return out.push(Action::ReadGroups);
             }
         }
-        if !self.sizes_wanted.is_empty() || self.follow_ups(fleet, orders).any(|(_, at)| at <= now) {
+        if self.next_sizes(fleet, orders).is_some_and(|at| at <= now) {
             let mut groups = std::mem::take(&mut self.sizes_wanted);
             groups.extend(self.follow_ups(fleet, orders).map(|(group, _)| group.clone()));
             (self.request, self.sizes_began) = (Request::Sizes(now, orders.epoch()), now);
@@ -150,7 +161,7 @@ impl Readings {
     }
 
     pub fn deadline(&self, fleet: &Fleet, orders: &Orders) -> Option<Time> {
-        let times = self.follow_ups(fleet, orders).map(|(_, at)| at).chain(self.next_survey());
+        let times = self.next_sizes(fleet, orders).into_iter().chain(self.next_survey());
         times.min().filter(|_| self.request == Request::None)
     }
 }

@@ -86,10 +86,10 @@ fn waiting(out: &mut impl Write, lot: &Waiting) -> io::Result<()> {
     writeln!(out, "\n{} of {kind} {key} waiting", counted(lot.pods, "pod"))?;
     writeln!(out, "  {}", lot.why())?;
     let Some(WaitReason::Groups(obstacles)) = lot.reason.as_deref() else { return Ok(()) };
-    let mut nearest: Vec<_> = obstacles.iter().collect();
+    let mut nearest = obstacles.list(MAX_OBSTACLES);
     nearest.sort_by_key(|(_, obstacle)| !obstacle.is_near_miss());
     nearest.iter().take(MAX_OBSTACLES).try_for_each(|(group, obstacle)| writeln!(out, "  - {group}: {obstacle}"))?;
-    omitted(out, nearest.len(), MAX_OBSTACLES, "group")
+    omitted(out, obstacles.len(), MAX_OBSTACLES, "group")
 }
 
 pub fn staying(out: &mut impl Write, stays: &[Stay]) -> io::Result<()> {

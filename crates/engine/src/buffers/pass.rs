@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use plimsoll_model::Time;
 
@@ -10,14 +9,12 @@ use super::seating::Party;
 use super::status::Shortages;
 use super::target::Context;
 use super::yielding::Concession;
-use super::{Buffers, PASS_AFTER, reference};
-use crate::purchase::{Purchase, Supply};
+use super::{Buffers, PASS_AFTER, Tracked, reference};
+use crate::purchase::{Offer, Purchase, Supply};
 use crate::readings::Urgency;
+use crate::retire::Cause;
 use crate::scale_up::Baskets;
-use crate::{Engine, Hold, WaitReason};
-
-/// The pause after a pass, for each buffer and seat in it. It keeps passes to a small share of one core.
-const PAUSE_PER_ITEM: Duration = Duration::from_micros(20);
+use crate::{Engine, Hold, WaitReason, breather};
 
 impl Buffers {
     fn known_shortages(&self, party: &Party) -> Shortages {
@@ -30,6 +27,10 @@ impl Buffers {
         party.short().next().filter(|_| !self.supply_changed)?;
         let known = self.known_shortages(party);
         party.short().map(|lot| Some((lot, known.get(&lot)?.clone()))).collect()
+    }
+
+    fn cut_pause_short(&mut self, now: Time) {
+        self.due = self.due.map(|due| if due <= self.no_pass_before { due.min(now) } else { due });
     }
 
     /// Returns whether standby units have to wait for a later pass.
@@ -47,6 +48,10 @@ impl Engine {
     }
 
     pub(crate) fn keep_buffers(&mut self, now: Time, hold: Option<&Hold>) {
+        // A review that took the seats for current would find the nodes that have come since unneeded.
+        if self.retirement.is_review_due(now) {
+            self.buffers.cut_pause_short(now);
+        }
         if self.buffers_deadline().is_none_or(|due| now < due) {
             return;
         }
@@ -60,7 +65,7 @@ impl Engine {
         }
         self.sync(now);
         let items = self.buffers.tracked.len() + self.buffers.seats.len();
-        self.buffers.no_pass_before = now + PAUSE_PER_ITEM * items as u32;
+        self.buffers.no_pass_before = now + breather::after(items);
     }
 
     /// Returns false, having bought nothing, if it has to be repeated.
@@ -96,7 +101,7 @@ impl Engine {
             dismissed.extend(self.standby.iter().filter(|(_, berth)| berth.is_lost()).map(|(name, _)| name.clone()));
             let seats = self.deal(now, [&active, &standby], &shortages);
             if (&seats, &dismissed) != (&self.buffers.seats, &self.buffers.dismissed) {
-                self.retirement.urge(now);
+                self.retirement.review_for(now, Cause::Units);
             }
             (self.buffers.seats, self.buffers.dismissed) = (seats, dismissed);
             pool.next_expiry.into_iter().for_each(|at| self.buffers.call_pass(at));
@@ -130,8 +135,7 @@ impl Engine {
         let run = self.cold_start_time();
         self.buffers.bought.retain(|_, (at, _)| now < *at + run);
         let coming = before.iter().filter_map(|(lot, _)| Some((lot.class, self.buffers.bought.get(lot)?.1))).collect();
-        let offers = Supply { for_standby: party.standby, ..self.supply(now) }
-            .offers_for(&self.snapshot.cluster, before.iter().map(|(lot, _)| lot.class));
+        let offers = self.offers_for_units(now, party);
         let allowance = self.ledger.allowance(offers.iter().map(|offer| &offer.group));
         let (settings, apart) = (&self.settings.purchase, party.standby);
         let purchase = Purchase { settings, offers, allowance, coming: &coming, selective: true, apart };
@@ -153,6 +157,17 @@ impl Engine {
             Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby: party.standby };
         let reasons = supply.explain(&mut self.snapshot.cluster, &classes);
         shortages.extend(party.short().zip(reasons.into_iter().map(Arc::new)));
+    }
+
+    /// A suspended node in a zone of its own would hold back spread units, until they took it and left it unneeded.
+    fn offers_for_units(&self, now: Time, party: &Party) -> Vec<Offer> {
+        let (supply, cluster) = (Supply { for_standby: party.standby, ..self.supply(now) }, &self.snapshot.cluster);
+        let mut offers = supply.offers_for(cluster, party.short().map(|lot| lot.class));
+        let active = self.buffers.iter().filter_map(Tracked::lot).filter(|&(lot, units)| !lot.standby && units > 0);
+        for rule in active.filter(|_| party.standby).filter_map(|(lot, _)| cluster.wide_rule(lot.class)) {
+            offers.iter_mut().for_each(|offer| offer.shunned |= offer.opens_domain(&rule));
+        }
+        offers
     }
 
     fn order_units(&mut self, now: Time, mut baskets: Baskets) {

@@ -10,8 +10,9 @@ use super::{Buffers, Lot};
 use crate::Engine;
 use crate::cluster::{ClassId, Cluster, Lineup, NodeId, Tier};
 use crate::demand::Demand;
-use crate::fleet::{NodeState, Phase};
+use crate::fleet::{GroupState, NodeState, Phase};
 use crate::pack::worth;
+use crate::standby::Berth;
 
 /// A node that has been ready for longer may have been used before a restart, so it never goes on standby.
 const FRESH_FOR: Duration = Duration::from_mins(2);
@@ -190,7 +191,7 @@ impl Engine {
         let spare = spare.filter_map(|(name, _)| self.fleet.node(name).filter(|state| !state.is_sealed())?.id);
         let seated: BTreeSet<_> = active.before.values().flatten().map(|&(node, _)| node).collect();
         let is_free = |node: &NodeId| !seated.contains(node) && !self.demand.has_claims_on(*node);
-        planned.chain(spare).chain(self.fresh_nodes(now)).filter(is_free).collect()
+        planned.chain(spare).chain(self.fresh_nodes(now).into_iter().map(|(_, node)| node)).filter(is_free).collect()
     }
 
     /// Standby nodes first, and then new nodes that nothing else is counting on. Room on ordinary nodes never counts.
@@ -210,7 +211,9 @@ impl Engine {
         }
         if party.is_short() {
             let mut fresh = self.fresh_nodes(now);
-            fresh.retain(|&node| !self.demand.has_claims_on(node) && !active.demand.has_claims_on(node));
+            fresh.retain(|&(_, node)| !self.demand.has_claims_on(node) && !active.demand.has_claims_on(node));
+            self.leave_to_minimums(&mut fresh);
+            let fresh: Vec<_> = fresh.into_iter().map(|(_, node)| node).collect();
             party.return_to(&mut self.snapshot.cluster, &fresh);
         }
         pool
@@ -224,7 +227,7 @@ impl Engine {
             let Some((node, group)) = state.id.zip(self.fleet.group_of(state)) else { continue };
             let may_go = !state.node.scale_down_disabled && group.size() > group.spec.min_size;
             let rank = (may_go, !berth.is_asleep(), Reverse(worth(&state.node.allocatable).to_bits()));
-            let expiry = berth.expiry(self.refresh_of(name));
+            let expiry = berth.expiry(self.refresh_of(state, berth));
             pool.next_expiry = pool.next_expiry.into_iter().chain(expiry.filter(|&at| now < at)).min();
             nodes.push((expiry.filter(|&at| at <= now), rank, node));
         }
@@ -239,16 +242,13 @@ impl Engine {
     }
 
     /// By the buffer whose units it holds or, if none does, the one that it was marked for.
-    fn refresh_of(&self, node: &Name) -> Option<Duration> {
-        let marked_for = || {
-            let tracked = self.buffers.get(&self.fleet.node(node)?.node.standby.as_ref()?.buffer)?;
-            tracked.terms()
-        };
-        self.standby.holder(node).map(|(_, terms)| *terms).or_else(marked_for)?.refresh
+    fn refresh_of(&self, state: &NodeState, berth: &Berth) -> Option<Duration> {
+        let marked_for = || self.buffers.get(&state.node.standby.as_ref()?.buffer)?.terms();
+        berth.holder.as_ref().map(|(_, terms)| *terms).or_else(marked_for)?.refresh
     }
 
     /// Nodes that could be suspended and that no pod has used, those that exist first.
-    fn fresh_nodes(&self, now: Time) -> Vec<NodeId> {
+    fn fresh_nodes(&self, now: Time) -> Vec<(&GroupState, NodeId)> {
         let (mut present, mut planned) = (Vec::new(), Vec::new());
         for (_, group) in self.fleet.groups_in_use().filter(|(_, group)| group.size() + group.awaited() > 0) {
             if group.suspend_bar().is_some() {
@@ -262,10 +262,10 @@ impl Engine {
                 let is_unused = !state.used && self.snapshot.is_idle(name) && self.standby.get(name).is_none();
                 if is_new && is_unused && !node.cordoned && (state.ordered || above_minimum > 0) {
                     above_minimum = above_minimum.saturating_sub(1);
-                    present.extend(state.id);
+                    present.extend(state.id.map(|node| (group, node)));
                 }
             }
-            planned.extend(&group.stand_ins);
+            planned.extend(group.stand_ins.iter().map(|&node| (group, node)));
         }
         [present, planned].concat()
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use plimsoll_model::{
     BufferStatus, Condition, Key, Name, StandbyTerms, Strategy, TemplateRef, Time, UnitCounts, UnitSource,
 };
+use rustc_hash::FxHashMap;
 
 use super::seating::{Party, Seat};
 use super::{Lot, Tracked, reference};
@@ -59,7 +60,7 @@ impl Engine {
                 room.insert(Lot { standby: party.standby, class }, nodes);
             }
         }
-        let (mut seats, mut holders) = (Vec::new(), BTreeMap::<Name, (Key, StandbyTerms)>::new());
+        let (mut seats, mut holders) = (Vec::new(), FxHashMap::<Name, (Key, StandbyTerms)>::default());
         let mut oldest_first: Vec<_> = self.buffers.tracked.values_mut().collect();
         oldest_first.sort_by_key(|tracked| tracked.buffer.created);
         for tracked in oldest_first {
@@ -82,12 +83,10 @@ impl Engine {
                     let (_, strictest) = holders.entry(name.clone()).or_insert_with(|| (key.clone(), terms));
                     strictest.init_time = strictest.init_time.max(terms.init_time);
                     strictest.refresh = strictest.refresh.into_iter().chain(terms.refresh).min();
-                    let delay = self
-                        .standby
-                        .get(name)
-                        .filter(|_| readiness == Readiness::Ready)
-                        .and_then(|berth| berth.delay.clone());
-                    tally.delay = tally.delay.or(delay.map(|delay| (name.clone(), delay)));
+                    if tally.delay.is_none() && readiness == Readiness::Ready {
+                        tally.delay =
+                            self.standby.get(name).and_then(|berth| Some((name.clone(), berth.delay.clone()?)));
+                    }
                 }
                 let hopeless = || parties[0].demand.ineligible(&self.snapshot.cluster, lot.class).map(Arc::new);
                 tally.units.missing = left;
@@ -114,7 +113,9 @@ impl Tracked {
     /// A standby buffer that no group could ever serve is not ready either.
     pub fn fault(&self) -> Option<BufferFault> {
         let is_hopeless = |reason: &Arc<WaitReason>| match &**reason {
-            WaitReason::Groups(obstacles) => !obstacles.iter().any(|(_, obstacle)| obstacle.is_near_miss()),
+            WaitReason::Groups(obstacles) => {
+                !obstacles.particular().iter().any(|(_, obstacle)| obstacle.is_near_miss())
+            }
             other => matches!(other, WaitReason::Class(..)),
         };
         let shortage = self.tally.shortage.clone().filter(|reason| self.terms().is_some() && is_hopeless(reason));

@@ -124,7 +124,7 @@ impl Engine {
         let seated: Vec<_> = seated(standby).chain(seated(active)).collect();
         let berths = self.standby.iter().filter(|(_, berth)| !berth.is_awaited()).map(|(name, _)| name);
         let mut names: Vec<_> = berths.collect();
-        names.sort_by_key(|name| self.standby.holder(name).is_some());
+        names.sort_by_key(|name| self.standby.get(name).is_some_and(|berth| berth.holder.is_some()));
         names
             .extend(seated.iter().map(|&node| cluster.node_name(node)).filter(|name| self.standby.get(name).is_none()));
         let (mut holdings, mut above_minimum) = (Vec::new(), BTreeMap::new());

@@ -60,7 +60,7 @@ impl Statuses {
         for (name, group) in groups {
             let Some(class) = &group.rank.class else { continue };
             let backoff = failures.of(name, group).filter(|backoff| supply.now < backoff.until);
-            let sizes = [fleet.registered(group), supply.ledger.size_of(name)];
+            let sizes = [group.registered(), supply.ledger.size_of(name)];
             members.entry(class).or_default().push(Member { group, sizes, backoff });
         }
         for class in fleet.classes().iter() {

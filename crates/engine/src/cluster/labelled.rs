@@ -3,25 +3,37 @@
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
-use plimsoll_model::{Operator, Placement};
+use plimsoll_model::{Name, Operator, Placement};
 use rustc_hash::FxHashSet;
 
 use super::topology::TopologyKey;
-use super::{ClassState, Domain, NodeId, NodeView, Nodes};
+use super::{ClassId, ClassState, Cluster, Domain, NodeId, NodeView, Nodes};
+use crate::store::Id;
 
 pub(super) type Label = (TopologyKey, Domain);
 
+pub(super) fn label((key, value): (&Name, &Name)) -> Label {
+    (TopologyKey::of(key), Domain::of(value))
+}
+
 /// Those that any node which it selects has.
-pub(super) fn insisted_on(placement: &Placement) -> Box<[Label]> {
+pub(crate) fn insisted_on(placement: &Placement) -> impl Iterator<Item = (&Name, &Name)> {
     let only_term = placement.affinity.iter().filter(|affinity| affinity.terms.len() == 1).flat_map(|it| &it.terms);
     let all = placement.selector.requirements().iter().chain(only_term.flat_map(|term| &term.match_expressions));
     let exact = all.filter(|asked| asked.operator == Operator::In && asked.values.len() == 1);
-    exact.map(|asked| (TopologyKey::of(&asked.key), Domain::of(&asked.values[0]))).collect()
+    exact.map(|asked| (&asked.key, &asked.values[0]))
 }
 
 impl ClassState {
     pub(super) fn label_missing_from(&self, node: NodeView<'_>) -> Option<Label> {
         self.insists_on.iter().copied().find(|&(key, value)| node.value_of(key) != Some(value))
+    }
+}
+
+impl Cluster {
+    /// Whether the node has every label that the class insists on.
+    pub fn has_labels_for(&self, class: ClassId, node: NodeId) -> bool {
+        self.classes[class].state.label_missing_from(self.nodes.view(node)).is_none()
     }
 }
 
@@ -49,6 +61,10 @@ impl Labelled {
                 self.nodes.remove(&(label, node.id));
             }
         }
+    }
+
+    pub fn nodes_with(&self, label: Label) -> impl Iterator<Item = NodeId> {
+        self.nodes.range((label, NodeId::at(0))..).map_while(move |&(found, node)| (found == label).then_some(node))
     }
 
     pub fn first_after(&self, label: Label, node: NodeId) -> Option<NodeId> {

@@ -1,5 +1,8 @@
 //! Some nodes in an order of the caller's, searched without visiting the full ones.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::room::{NO_ROOM, Room, RoomTree, covers, measure, room_in};
@@ -14,10 +17,10 @@ pub(crate) struct Lineup {
 }
 
 impl Lineup {
+    /// The nodes all differ.
     pub fn new(cluster: &Cluster, nodes: &[NodeId]) -> Self {
-        let mut lineup = Self::default();
-        nodes.iter().for_each(|&node| lineup.push(cluster, node));
-        lineup
+        let tree = nodes.iter().map(|&node| room_in(cluster.free(node))).collect();
+        Self { nodes: nodes.to_vec(), positions: nodes.iter().copied().zip(0..).collect(), tree }
     }
 
     /// A node that is in it already moves to the end.
@@ -39,32 +42,56 @@ impl Lineup {
         }
     }
 
-    /// Gives the nodes with the cpu, memory and GPUs for one pod of the class, one for each call, first to last.
+    /// Gives the nodes that may have room for one pod of the class, one for each call, first to last.
     pub fn forwards(&mut self, class: ClassId) -> impl FnMut(&Cluster) -> Option<NodeId> {
-        let mut from = 0;
-        move |cluster| self.find(cluster, class, |tree, need| tree.first_from(from, need).inspect(|at| from = at + 1))
+        let mut walk = Walk { class, ahead: 0..self.nodes.len(), backwards: false, misses: 0, shortlist: None };
+        move |cluster| walk.next(self, cluster)
     }
 
     /// The same, last to first.
     pub fn backwards(&mut self, class: ClassId) -> impl FnMut(&Cluster) -> Option<NodeId> {
-        let mut end = self.nodes.len();
-        move |cluster| self.find(cluster, class, |tree, need| tree.last_before(end, need).inspect(|&at| end = at))
+        let mut walk = Walk { class, ahead: 0..self.nodes.len(), backwards: true, misses: 0, shortlist: None };
+        move |cluster| walk.next(self, cluster)
+    }
+}
+
+struct Walk {
+    class: ClassId,
+    ahead: Range<usize>,
+    backwards: bool,
+    /// How many nodes have lacked a label that the class insists on.
+    misses: usize,
+    /// The positions ahead that have such a label, once that is known to be the shorter way.
+    shortlist: Option<BTreeSet<usize>>,
+}
+
+impl Walk {
+    fn next(&mut self, lineup: &mut Lineup, cluster: &Cluster) -> Option<NodeId> {
+        let class = &cluster.classes[self.class];
+        let need = measure(&class.key.shape.requests);
+        loop {
+            let position = self.step(&lineup.tree, need)?;
+            let (node, room) = (lineup.nodes[position], room_in(cluster.free(lineup.nodes[position])));
+            if !covers(room, need) {
+                lineup.tree.set(position, room);
+                continue;
+            }
+            let Some(label) = class.state.label_missing_from(cluster.nodes.view(node)) else { return Some(node) };
+            self.misses += 1;
+            let labelled = || cluster.labelled.nodes_with(label);
+            if self.shortlist.is_none() && self.misses.is_power_of_two() && labelled().nth(self.misses).is_none() {
+                let positions = labelled().filter_map(|node| lineup.positions.get(&node).copied());
+                self.shortlist = Some(positions.filter(|position| self.ahead.contains(position)).collect());
+            }
+        }
     }
 
-    fn find(
-        &mut self,
-        cluster: &Cluster,
-        class: ClassId,
-        mut next: impl FnMut(&RoomTree, Room) -> Option<usize>,
-    ) -> Option<NodeId> {
-        let need = measure(&cluster.class(class).shape.requests);
-        loop {
-            let position = next(&self.tree, need)?;
-            let room = room_in(cluster.free(self.nodes[position]));
-            if covers(room, need) {
-                return Some(self.nodes[position]);
-            }
-            self.tree.set(position, room);
+    fn step(&mut self, tree: &RoomTree, need: Room) -> Option<usize> {
+        match (&mut self.shortlist, self.backwards) {
+            (Some(shortlist), false) => shortlist.pop_first(),
+            (Some(shortlist), true) => shortlist.pop_last(),
+            (None, false) => tree.first_from(self.ahead.start, need).inspect(|at| self.ahead.start = at + 1),
+            (None, true) => tree.last_before(self.ahead.end, need).inspect(|&at| self.ahead.end = at),
         }
     }
 }

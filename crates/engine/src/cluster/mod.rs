@@ -24,6 +24,7 @@ use plimsoll_model::{Key, LabelLookup, Labels, Name, Placement, Resources, Shape
 use rustc_hash::FxHashMap;
 
 pub use self::filter::Misfit;
+pub(crate) use self::labelled::insisted_on;
 use self::labelled::{Label, Labelled};
 pub(crate) use self::lineup::Lineup;
 pub(crate) use self::needs::{NodeNeeds, Tag, WideRule};
@@ -201,7 +202,7 @@ impl Cluster {
         let (id, fresh) = self.classes.acquire(class, |class| ClassState {
             placement: (!class.shape.placement.names_nodes() && class.volumes.is_none())
                 .then(|| self.placements.acquire(class.shape.placement.clone(), |_| self.stamps).0),
-            insists_on: labelled::insisted_on(&class.shape.placement),
+            insists_on: insisted_on(&class.shape.placement).map(labelled::label).collect(),
             ..ClassState::default()
         });
         if fresh {

@@ -33,16 +33,28 @@ pub(super) fn covers(room: Room, need: Room) -> bool {
 #[derive(Debug, Default)]
 pub(super) struct RoomTree(Vec<Room>);
 
+fn most(tree: &[Room], at: usize) -> Room {
+    std::array::from_fn(|i| tree[2 * at][i].max(tree[2 * at + 1][i]))
+}
+
+impl FromIterator<Room> for RoomTree {
+    fn from_iter<I: IntoIterator<Item = Room>>(rooms: I) -> Self {
+        let rooms = Vec::from_iter(rooms);
+        let leaves = rooms.len().next_power_of_two();
+        let mut tree = vec![NO_ROOM; 2 * leaves];
+        tree[leaves..][..rooms.len()].copy_from_slice(&rooms);
+        (1..leaves).rev().for_each(|at| tree[at] = most(&tree, at));
+        Self(tree)
+    }
+}
+
 impl RoomTree {
     pub fn set(&mut self, position: usize, room: Room) {
-        let tree = &mut self.0;
-        let most = |tree: &[Room], at: usize| std::array::from_fn(|i| tree[2 * at][i].max(tree[2 * at + 1][i]));
-        if position >= tree.len() / 2 {
-            let (old, leaves) = (tree.len() / 2, (position + 1).next_power_of_two());
-            tree.resize(2 * leaves, NO_ROOM);
-            tree.copy_within(old..2 * old, leaves);
-            (1..leaves).rev().for_each(|at| tree[at] = most(tree, at));
+        let leaves = &self.0[self.0.len() / 2..];
+        if position >= leaves.len() {
+            *self = leaves.iter().copied().chain(std::iter::repeat(NO_ROOM)).take(position + 1).collect();
         }
+        let tree = &mut self.0;
         let (mut at, mut room) = (tree.len() / 2 + position, room);
         while at > 0 && tree[at] != room {
             tree[at] = room;

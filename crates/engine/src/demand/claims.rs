@@ -45,8 +45,13 @@ impl Demand {
     }
 
     pub fn lift_all(&mut self, cluster: &mut Cluster) {
-        let nodes: Vec<_> = self.claims.keys().copied().collect();
-        nodes.into_iter().for_each(|node| drop(self.lift(cluster, node)));
+        self.claims.clear();
+        for (&class, want) in &mut self.wants {
+            want.claimed = 0;
+            std::mem::take(&mut want.claims)
+                .into_iter()
+                .for_each(|(node, count)| cluster.remove_pods(class, node, count));
+        }
     }
 
     /// Notes pods that have been placed in the cluster.

@@ -186,11 +186,8 @@ impl Demand {
     /// For each class whose pods wait with no node coming, what stands in the way of each group.
     pub fn obstacles(&self) -> impl Iterator<Item = (ClassId, &Name, &Obstacle)> {
         self.agenda.parked().flat_map(|class| {
-            let obstacles = match self.wants[&class].reason.as_deref() {
-                Some(WaitReason::Groups(obstacles)) => &obstacles[..],
-                _ => &[],
-            };
-            obstacles.iter().map(move |(group, obstacle)| (class, group, obstacle))
+            let obstacles = self.wants[&class].reason.iter().flat_map(|reason| reason.obstacles());
+            obstacles.map(move |(group, obstacle)| (class, group, obstacle))
         })
     }
 

@@ -8,6 +8,7 @@ use super::Engine;
 use crate::cluster::PodChange;
 use crate::fleet::Fleet;
 use crate::readings::Urgency;
+use crate::retire::Cause;
 use crate::{Action, Notice, Observation, Pause, WATCHED};
 
 impl Engine {
@@ -84,7 +85,8 @@ impl Engine {
     }
 
     fn sizes_read(&mut self, now: Time, sizes: Vec<(Name, Result<GroupSize, CloudError>)>) {
-        let (began, listed) = (self.readings.sizes_read(), self.readings.is_listing_current());
+        let machines = sizes.iter().filter_map(|(_, size)| size.as_ref().ok()).map(|size| size.machines.len()).sum();
+        let (began, listed) = (self.readings.sizes_read(machines), self.readings.is_listing_current());
         for (group, size) in sizes {
             let soundness = |fleet: &Fleet| fleet.find_group(&group).map(|it| (it.is_read(), it.unreadable.is_some()));
             let before = soundness(&self.fleet);
@@ -159,7 +161,7 @@ impl Engine {
                 let source = UnitSource::Workload(workload.kind, workload.key.clone());
                 if self.workloads.set(*workload) {
                     self.buffers.source_changed(now, source);
-                    self.retirement.churn(now);
+                    self.retirement.review_for(now, Cause::Churn);
                 }
             }
             Object::LimitRange(_) | Object::PriorityClass(_) | Object::RuntimeClass(_) => {
@@ -225,7 +227,7 @@ impl Engine {
         for change in changes {
             self.demand.track(now, &mut self.snapshot, &change);
             self.workloads.track(&change);
-            self.retirement.track_pod(now, &change);
+            self.retirement.track_pod(now, &change, &self.snapshot);
             self.buffers.stir(now);
             for pod in change.before.iter().chain(&change.after).map(|entry| &entry.pod) {
                 let Some(node) = pod.state.node() else { continue };

@@ -7,7 +7,7 @@ impl WaitReason {
 
     /// One of [`Self::CODES`]. Of several obstacles, the one that is nearest to being lifted counts.
     pub fn code(&self) -> &'static str {
-        let any = |test: fn(&Obstacle) -> bool| matches!(self, Self::Groups(all) if all.iter().any(|(_, it)| test(it)));
+        let any = |test: fn(&Obstacle) -> bool| self.obstacles().iter().any(|(_, it)| test(it));
         match self {
             _ if any(|it| matches!(it, Obstacle::BackedOff { .. } | Obstacle::Unreadable(_))) => "cloud",
             _ if any(|it| matches!(it, Obstacle::Exceeds(..) | Obstacle::Uncountable(_))) => "limit",

@@ -6,7 +6,7 @@ mod waits;
 use std::collections::BTreeMap;
 
 use plimsoll_model::well_known::{CPU, MEMORY};
-use plimsoll_model::{CloudError, Key, MachineState, Name, Time, UnitCounts};
+use plimsoll_model::{CloudError, Key, Name, Time, UnitCounts};
 
 use self::codes::stay_code;
 pub use self::waits::{Room, WaitMeter};
@@ -143,9 +143,6 @@ impl Engine {
 
     fn group_figures(&self, now: Time, name: &Name, state: &GroupState) -> GroupFigures {
         let overdue = self.fleet.dead().get(name).map_or(0, |dead| dead.machines.len() as u32);
-        let awaited =
-            |(id, state): (&Name, &MachineState)| *state != MachineState::Deleting && !self.fleet.has_node(id);
-        let missing = state.machines.iter().map(|(id, machine)| (id, &machine.state)).filter(|it| awaited(*it));
         let backoff = self.orders.backoff(name, now).filter(|backoff| now < backoff.until);
         GroupFigures {
             min_size: state.spec.min_size,
@@ -153,7 +150,7 @@ impl Engine {
             size: self.ledger.size_of(name),
             auto_created: state.spec.auto_created,
             nodes: NodeCounts {
-                unregistered: (missing.count() as u32).saturating_sub(overdue),
+                unregistered: state.unregistered().saturating_sub(overdue),
                 overdue,
                 ..NodeCounts::default()
             },
@@ -229,9 +226,8 @@ fn validity<T>((quota, _): (&plimsoll_model::CapacityQuota, T)) -> (Name, bool) 
 
 fn count_stuck(reason: &WaitReason, pods: u32, figures: &mut Figures) {
     *figures.stuck_pods.entry(reason.code()).or_default() += pods;
-    let WaitReason::Groups(obstacles) = reason else { return };
     let mut limits = BTreeMap::<_, Vec<_>>::new();
-    for (_, obstacle) in obstacles {
+    for (_, obstacle) in reason.obstacles() {
         if let Obstacle::Exceeds(limit, short) = obstacle {
             limits.entry(limit).or_default().extend(short.iter().map(|short| short.resource.clone()));
         }

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
 
 use plimsoll_model::{
     CloudError, Group, GroupOptions, GroupSize, Machine, MachineState, Name, NodeTemplate, Recipe, SuspendBar, Time,
 };
 
+use super::census::Nodeless;
 use super::template::{Learned, Template};
 use crate::classes::Rank;
 use crate::cluster::NodeId;
@@ -41,6 +41,9 @@ pub(crate) struct GroupState {
     pub machines: BTreeMap<Name, MachineRecord>,
     /// How many of them are not being deleted.
     pub(super) live: u32,
+    /// Some of them are being suspended or resumed.
+    pub(super) is_switching: bool,
+    pub(super) nodeless: Nodeless,
     /// When the target last rose further above the machines that have names.
     pub(super) unfilled_since: Time,
     pub unreadable: Option<CloudError>,
@@ -59,34 +62,6 @@ pub(crate) struct GroupState {
     pub template: Option<Arc<Template>>,
     /// One planned node for each machine that is expected to register, oldest first.
     pub stand_ins: VecDeque<NodeId>,
-}
-
-/// A group's machines that have no Node.
-#[derive(Debug, Default)]
-pub(super) struct Census {
-    /// All of them, whatever their prospects.
-    pub unregistered: u32,
-    /// Those that should still register, by when they were first seen.
-    pub expected: Vec<(Time, u32)>,
-    /// Those that had a Node, or are being deleted.
-    pub vanishing: u32,
-    /// When the newest that never joined was first seen.
-    pub newest: Option<Time>,
-    /// The latest provisioning deadline that has passed, and the first that has not.
-    pub missed: Option<Time>,
-    pub next_deadline: Option<Time>,
-    pub dead: Dead,
-}
-
-/// What counts against limits and will never be a node.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Dead {
-    /// They failed, or have had no Node for the whole provisioning time. Each comes with when that began.
-    pub machines: Vec<(Name, Time)>,
-    /// Orders that the cloud has had no machine for in all that time.
-    pub unfilled: u32,
-    /// The group itself is auto-created, and has had nothing in it for a while.
-    pub empty: bool,
 }
 
 impl GroupState {
@@ -119,7 +94,7 @@ impl GroupState {
     }
 
     /// New machines count as first seen at `since`. Returns the machines that came, went or changed state.
-    pub(super) fn read(&mut self, size: GroupSize, since: Time) -> Vec<Name> {
+    pub(super) fn read(&mut self, size: GroupSize, since: Time, has_node: impl Fn(&Name) -> bool) -> Vec<Name> {
         let unfilled = self.unfilled();
         let mut listed = size.machines;
         listed.sort_by(|one, other| one.id.cmp(&other.id));
@@ -140,7 +115,7 @@ impl GroupState {
         gone.iter().for_each(|id| drop(self.machines.remove(id)));
         self.machines.extend(new);
         changed.append(&mut gone);
-        self.live = self.machines.values().filter(|machine| machine.state != MachineState::Deleting).count() as u32;
+        self.recount(has_node);
         self.target = size.target;
         if self.unfilled() > unfilled {
             self.unfilled_since = since;
@@ -149,41 +124,29 @@ impl GroupState {
         changed
     }
 
-    pub(super) fn census(&self, now: Time, provision_time: Duration, has_node: impl Fn(&Name) -> bool) -> Census {
-        let mut census = Census { unregistered: self.unfilled(), ..Census::default() };
-        let is_overdue = |since: Time| since + provision_time <= now;
-        let mut awaited = Vec::from_iter((self.unfilled() > 0).then_some((self.unfilled_since, self.unfilled())));
-        let mut orphaned = Vec::new();
-        census.dead.unfilled = if is_overdue(self.unfilled_since) { self.unfilled() } else { 0 };
-        for (id, machine) in self.machines.iter().filter(|(id, _)| !has_node(id)) {
-            census.unregistered += 1;
-            census.vanishing += u32::from(machine.joined || machine.state == MachineState::Deleting);
-            match machine.state {
-                MachineState::Deleting => continue,
-                MachineState::Failed(_) => {}
-                _ if machine.joined => orphaned.push(machine.since),
-                _ => awaited.push((machine.since, 1)),
-            }
-            if is_overdue(machine.since) || matches!(machine.state, MachineState::Failed(_)) {
-                census.dead.machines.push((id.clone(), machine.since));
+    fn recount(&mut self, has_node: impl Fn(&Name) -> bool) {
+        (self.live, self.is_switching, self.nodeless) = Default::default();
+        for (id, machine) in &self.machines {
+            self.live += u32::from(machine.state != MachineState::Deleting);
+            self.is_switching |= matches!(machine.state, MachineState::Suspending | MachineState::Resuming);
+            if !has_node(id) {
+                self.nodeless.insert(id, machine);
             }
         }
-        let starts = || awaited.iter().map(|&(since, _)| since);
-        let deadline = |since: Time| since + provision_time;
-        census.expected = awaited.iter().copied().filter(|&(since, _)| !is_overdue(since)).collect();
-        census.expected.sort_unstable();
-        census.newest = starts().max();
-        census.missed = starts().filter(|&since| is_overdue(since)).max().map(deadline);
-        census.next_deadline = starts().chain(orphaned).filter(|&since| !is_overdue(since)).min().map(deadline);
-        census
+    }
+
+    /// The machine has got a Node, or lost it.
+    pub(super) fn set_has_node(&mut self, now: Time, id: &Name, has_node: bool) {
+        let Some(machine) = self.machines.get_mut(id) else { return };
+        self.nodeless.remove(id, machine);
+        if !has_node {
+            machine.since = now;
+            self.nodeless.insert(id, machine);
+        }
     }
 
     pub fn suspend_bar(&self) -> Option<SuspendBar> {
         self.spec.suspend_bar.or_else(|| self.looks().find_map(SuspendBar::of))
-    }
-
-    pub(super) fn is_switching(&self) -> bool {
-        self.machines.values().any(|machine| matches!(machine.state, MachineState::Suspending | MachineState::Resuming))
     }
 
     fn looks(&self) -> impl Iterator<Item = &NodeTemplate> {

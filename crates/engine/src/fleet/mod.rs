@@ -2,6 +2,7 @@
 //!
 //! Observations only mark what they touch. [`Fleet::sync`] then brings the cluster, the claims and the ledger in line.
 
+mod census;
 mod group;
 mod node;
 mod sync;
@@ -14,7 +15,7 @@ use plimsoll_model::well_known::CANDIDATE_TAINT;
 use plimsoll_model::{CloudError, Group, GroupPriorities, GroupSize, MachineState, Name, Node, Time};
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::group::Dead;
+pub(crate) use self::census::Dead;
 pub(crate) use self::group::GroupState;
 pub(crate) use self::node::{NodeState, Phase, Posture};
 pub(crate) use self::sync::World;
@@ -22,6 +23,7 @@ pub(crate) use self::template::Template;
 use self::unborn::Nursery;
 use crate::classes::Classes;
 use crate::cluster::{Cluster, NodeId, Tier};
+use crate::directory::Directory;
 use crate::orders::Orders;
 use crate::{Action, NodeSettings, Notice, PrioritySource, Settings};
 
@@ -37,7 +39,7 @@ pub(crate) struct Fleet {
     classes: Classes,
     priorities: GroupPriorities,
     nursery: Nursery,
-    nodes: BTreeMap<Name, NodeState>,
+    nodes: Directory<NodeState>,
     groups: BTreeMap<Name, Box<GroupState>>,
     /// All but those that could merely be created, which can be a hundred times as many.
     in_use: BTreeSet<Name>,
@@ -104,10 +106,17 @@ impl Fleet {
             && !self.group_of.contains_key(&machine);
         match self.nodes.get_mut(&name) {
             Some(state) => state.node = node,
-            None => drop(self.nodes.insert(name.clone(), NodeState::new(node))),
+            None => self.nodes.insert(name.clone(), NodeState::new(node)),
         }
+        self.set_has_node(now, &machine, true);
         self.stale_nodes.insert(name);
         stranger
+    }
+
+    fn set_has_node(&mut self, now: Time, machine: &Name, has_node: bool) {
+        if let Some(group) = self.group_of.get(machine).and_then(|group| self.groups.get_mut(group)) {
+            group.set_has_node(now, machine, has_node);
+        }
     }
 
     /// Returns its group.
@@ -117,9 +126,7 @@ impl Fleet {
         let (machine, group) = (&state.node.provider_id, state.group.clone());
         if self.node_of.get(machine) == Some(name) {
             self.node_of.remove(machine);
-        }
-        if let Some(record) = group.as_ref().and_then(|group| self.groups.get_mut(group)?.machines.get_mut(machine)) {
-            record.since = now;
+            self.set_has_node(now, machine, false);
         }
         self.departed.push(state);
         group
@@ -196,7 +203,7 @@ impl Fleet {
         };
         self.unreadable.remove(name);
         let remembered = orders.record(name).and_then(|record| record.awaiting_since).filter(|_| !group.ever_read);
-        let changed = group.read(size, remembered.unwrap_or(now));
+        let changed = group.read(size, remembered.unwrap_or(now), |id| self.node_of.contains_key(id));
         for id in &changed {
             match group.machines.get(id).map(|machine| &machine.state) {
                 None => drop(self.group_of.remove(id)),
@@ -318,11 +325,6 @@ impl Fleet {
     /// Whether the machine is in a group and not being deleted.
     pub fn is_alive(&self, machine: &str) -> bool {
         self.group_of.get(machine).and_then(|group| self.groups.get(group)).is_some_and(|group| group.has(machine))
-    }
-
-    /// The group's machines that have a Node and are not being deleted.
-    pub fn registered(&self, group: &GroupState) -> u32 {
-        group.machines.keys().filter(|machine| group.has(machine) && self.node_of.contains_key(*machine)).count() as u32
     }
 
     /// Whether some node's group may be unknown only because it could never be read.

@@ -277,7 +277,7 @@ impl Fleet {
     fn reconcile(&mut self, name: &Name, world: &mut World<'_>) {
         let (now, provision_time) = (world.now, self.settings.provision_time);
         let group = self.groups.get_mut(name).expect("only known groups are synced");
-        let mut census = group.census(now, provision_time, |machine| self.node_of.contains_key(machine));
+        let mut census = group.census(now, provision_time);
         let disposable = group.spec.auto_created && !group.unborn && group.spec.min_size == 0;
         let empty = group.target == 0 && group.machines.is_empty() && world.orders.unseen(name, 0) == 0;
         group.empty_since = (disposable && empty).then(|| group.empty_since.unwrap_or(now));
@@ -341,7 +341,7 @@ impl Fleet {
                 .flatten()
                 .filter(|&at| at > now);
         self.timers.extend(times.map(|at| (at, Subject::Group(name.clone()))));
-        if keep && ((census.unregistered > 0 && census.missed.is_none()) || group.is_switching()) {
+        if keep && ((census.unregistered > 0 && census.missed.is_none()) || group.is_switching) {
             self.changing.insert(name.clone());
         } else {
             self.changing.remove(name);

@@ -43,7 +43,8 @@ impl Orders {
     }
 
     pub fn failures(&self, now: Time) -> impl Iterator<Item = (&Name, &Backoff)> {
-        self.records.keys().filter_map(move |group| Some((group, self.backoff(group, now)?)))
+        let failed = self.records.iter().filter(|(_, record)| record.backoff.is_some());
+        failed.filter_map(move |(group, _)| Some((group, self.backoff(group, now)?)))
     }
 
     /// A failure no later than the last one has been counted already. One during a back-off does not double it.

@@ -1,6 +1,7 @@
 //! Why no group is grown for a pod.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use plimsoll_model::Name;
 use plimsoll_model::well_known::COMPUTE_CLASS;
@@ -11,7 +12,7 @@ use crate::classes::{Access, Audience};
 use crate::cluster::{ClassId, Cluster, Misfit, NodeId};
 use crate::fleet::{GroupState, Template};
 use crate::pack::worth;
-use crate::{ClassFault, Obstacle, Shortfall, WaitReason};
+use crate::{ClassFault, Obstacle, Obstacles, Shortfall, WaitReason};
 
 /// What stands in one class's way. Of the many groups that could be created, one speaks for all that share a reason.
 #[derive(Default)]
@@ -24,18 +25,19 @@ struct Findings {
 }
 
 impl Findings {
-    fn into_obstacles(mut self) -> Vec<(Name, Obstacle)> {
+    fn into_obstacles(mut self, groups: Arc<[Name]>) -> Obstacles {
         let far = self.far.filter(|_| self.near.is_empty()).map(|(_, name, obstacle)| (name, obstacle));
         self.obstacles.extend(self.near.into_values().map(|(_, name, obstacle)| (name, obstacle)).chain(far));
-        self.obstacles.sort_by(|a, b| a.0.cmp(&b.0));
-        self.obstacles
+        Obstacles::new(self.obstacles, groups)
     }
 }
 
 impl Supply<'_> {
     pub fn explain(self, cluster: &mut Cluster, classes: &[ClassId]) -> Vec<WaitReason> {
-        let accesses: Vec<_> = classes.iter().map(|&class| self.fleet.access(&cluster.class(class).shape)).collect();
-        let audience: Audience = accesses.iter().cloned().collect();
+        let shapes = classes.iter().map(|&class| &cluster.class(class).shape);
+        let audience = Audience::new(shapes.map(|shape| (self.fleet.access(shape), Some(&shape.placement))));
+        // For each circle, the groups that only those of its members are asked about which like their labels.
+        let mut rosters = vec![Vec::new(); audience.circles.len()];
         let mut findings: Vec<_> = classes.iter().map(|_| Findings::default()).collect();
         let (uncountable, failures) = (self.ledger.uncountable(), self.failures());
         for (name, group) in self.fleet.groups().filter(|_| !classes.is_empty()) {
@@ -46,12 +48,19 @@ impl Supply<'_> {
                 continue;
             };
             // A pod that names a class is told nothing about groups outside it.
-            for (access, members) in audience.within(template.class.labels.get(COMPUTE_CLASS)) {
-                if access.admits(name, &group.rank, auto) {
-                    askers.extend(members);
-                } else if let Some(class) = group.rank.reserved_for().filter(|_| !auto) {
-                    let reserved = || (name.clone(), Obstacle::Reserved(class.clone()));
-                    members.iter().for_each(|&index| findings[index].obstacles.push(reserved()));
+            for at in audience.within(template.class.labels.get(COMPUTE_CLASS)) {
+                let circle = &audience.circles[at];
+                match (circle.access.admits(name, &group.rank, auto), group.rank.reserved_for()) {
+                    (true, _) if auto => askers.extend(&circle.members),
+                    (true, _) => {
+                        askers.extend(circle.content_with(&template.class.labels));
+                        rosters[at].push(name.clone());
+                    }
+                    (false, Some(class)) if !auto => {
+                        let reserved = || (name.clone(), Obstacle::Reserved(class.clone()));
+                        circle.members.iter().for_each(|&index| findings[index].obstacles.push(reserved()));
+                    }
+                    (false, _) => {}
                 }
             }
             if askers.is_empty() {
@@ -88,11 +97,14 @@ impl Supply<'_> {
             }
             cluster.remove_node(probe);
         }
-        findings
-            .into_iter()
-            .zip(accesses)
-            .map(|(found, access)| self.conclude(found.into_obstacles(), access))
-            .collect()
+        let mut reasons = BTreeMap::new();
+        for (circle, roster) in audience.circles.iter().zip(rosters.into_iter().map(Arc::<[Name]>::from)) {
+            for &index in &circle.members {
+                let obstacles = std::mem::take(&mut findings[index]).into_obstacles(roster.clone());
+                reasons.insert(index, self.conclude(obstacles, &circle.access));
+            }
+        }
+        reasons.into_values().collect()
     }
 
     /// What keeps the group from growing, whatever the pod.
@@ -111,8 +123,10 @@ impl Supply<'_> {
         }
     }
 
-    fn conclude(self, obstacles: Vec<(Name, Obstacle)>, access: Access) -> WaitReason {
-        let Some(name) = access.class.filter(|_| obstacles.is_empty()) else { return WaitReason::Groups(obstacles) };
+    fn conclude(self, obstacles: Obstacles, access: &Access) -> WaitReason {
+        let Some(name) = access.class.clone().filter(|_| obstacles.is_empty()) else {
+            return WaitReason::Groups(obstacles);
+        };
         let fault = match self.fleet.classes().get(&name).map(|class| &class.spec) {
             None => ClassFault::Missing,
             Some(Err(problem)) => ClassFault::Invalid(problem.clone()),

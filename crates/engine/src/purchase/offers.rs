@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use plimsoll_model::{Name, Time};
 
+use super::lanes;
 use crate::Obstacle;
 use crate::book::Backoff;
 use crate::classes::{Audience, Pool, Rank};
-use crate::cluster::{ClassId, Cluster};
+use crate::cluster::{ClassId, Cluster, WideRule};
 use crate::fleet::{Fleet, GroupState, Template};
 use crate::ledger::Ledger;
 use crate::orders::Orders;
@@ -31,12 +32,29 @@ pub(crate) struct Offer {
     pub suspect: bool,
     pub rank: Rank,
     pub auto_created: bool,
+    /// Whatever its price, it comes after the others of its rank.
+    pub shunned: bool,
+}
+
+/// The lesser is tried first. Timeouts lead, or two bad priorities would take turns and a third never be reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Precedence {
+    timeouts: u32,
+    tier: u32,
+    preference: u32,
+    shunned: bool,
 }
 
 impl Offer {
-    /// The lesser is tried first. Timeouts lead, or two bad priorities would take turns and a third never be reached.
-    pub fn precedence(&self) -> (u32, u32, u32) {
-        (self.timeouts, self.rank.tier, self.rank.preference)
+    pub fn precedence(&self) -> Precedence {
+        let Self { timeouts, rank: Rank { tier, preference, .. }, shunned, .. } = *self;
+        Precedence { timeouts, tier, preference, shunned }
+    }
+
+    /// Whether its nodes would be the first of a domain that the class is spread over.
+    pub fn opens_domain(&self, (key, rule): &(Name, WideRule)) -> bool {
+        let WideRule::Spread { counts, .. } = rule else { return false };
+        lanes::domain_of(self, key).is_some_and(|own| counts.iter().all(|&(known, _)| known != own))
     }
 }
 
@@ -108,7 +126,7 @@ impl<'a> Supply<'a> {
 
     /// Those of them that may be grown for some of those pods.
     pub fn offers_for(self, cluster: &Cluster, classes: impl Iterator<Item = ClassId>) -> Vec<Offer> {
-        let audience: Audience = classes.map(|class| self.fleet.access(&cluster.class(class).shape)).collect();
+        let audience = Audience::new(classes.map(|class| (self.fleet.access(&cluster.class(class).shape), None)));
         self.open_offers(
             self.fleet
                 .groups()
@@ -144,6 +162,7 @@ impl<'a> Supply<'a> {
                 suspect: failures.of(name, group).is_some(),
                 rank: group.rank.clone(),
                 auto_created: group.spec.auto_created,
+                shunned: false,
             }
         };
         groups.filter_map(known).map(offer).collect()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::offers::Precedence;
 use super::{Ask, Purchase, lanes};
 use crate::classes::Audience;
 use crate::cluster::{ClassId, Cluster, Tag};
@@ -30,7 +31,12 @@ impl Purchase<'_> {
             has_fallback: false,
         };
         let mut asks: Vec<_> = classes.iter().map(ask).collect();
-        let audience: Audience = classes.iter().map(|&class| fleet.access(&cluster.class(class).shape)).collect();
+        // A node that a pod does not select may still count as a domain of its spread.
+        let listener = |ask: &Ask| {
+            let shape = &cluster.class(ask.class).shape;
+            (fleet.access(shape), ask.wide.is_none().then_some(&shape.placement))
+        };
+        let audience = Audience::new(asks.iter().map(listener));
         let mut marks = vec![Vec::new(); self.offers.len()];
         let mut order: Vec<_> = (0..self.offers.len())
             .filter(|&index| !classes.is_empty() && self.allowance.affordable(index) > 0)
@@ -41,10 +47,12 @@ impl Purchase<'_> {
         for index in order {
             let offer = &self.offers[index];
             askers.clear();
+            let labels = &offer.template.class.labels;
             if self.selective {
-                askers.extend(audience.of_group(&offer.group, &offer.rank, offer.auto_created));
+                let admitted = audience.of_group(&offer.group, &offer.rank, offer.auto_created);
+                askers.extend(admitted.flat_map(|circle| circle.content_with(labels)));
             } else {
-                askers.extend(0..asks.len());
+                askers.extend(audience.circles.iter().flat_map(|circle| circle.content_with(labels)));
             }
             // A node that is too small, or too low in precedence, still counts as a domain of a spread.
             askers.retain(|&asker| asks[asker].wide.is_some() || !asks[asker].has_fallback);
@@ -75,7 +83,8 @@ impl Purchase<'_> {
                 let place =
                     |offer: usize| (lanes::domain_of(&self.offers[offer], key), self.offers[offer].precedence());
                 let places: BTreeSet<_> = ask.fits.iter().map(|&(offer, _)| place(offer)).collect();
-                let is_best = |(domain, level)| places.range((domain, (0, 0, 0))..).next() == Some(&(domain, level));
+                let is_best =
+                    |(domain, level)| places.range((domain, Precedence::default())..).next() == Some(&(domain, level));
                 ask.fits.retain(|&(offer, _)| is_best(place(offer)));
             }
         }

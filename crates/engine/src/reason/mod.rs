@@ -3,9 +3,9 @@
 mod buffer;
 mod class;
 mod notice;
+mod obstacles;
 mod stay;
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use plimsoll_model::pod::Unpredictable;
@@ -14,6 +14,7 @@ use plimsoll_model::{CloudError, Kind, Name, Resources, SuspendBar, Time};
 pub use self::buffer::{BufferFault, Delay};
 pub use self::class::{ClassBar, ClassFault};
 pub use self::notice::{DrainStep, Growth, Motive, Notice};
+pub use self::obstacles::Obstacles;
 pub use self::stay::{PodBlock, StayReason};
 use crate::cluster::{ClaimFault, Misfit};
 
@@ -178,8 +179,7 @@ impl fmt::Display for Hold {
 /// Why no node is coming for a pod.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WaitReason {
-    /// In order of group name. A group under several full limits appears once for each.
-    Groups(Vec<(Name, Obstacle)>),
+    Groups(Obstacles),
     /// The ComputeClass that it asks for has no group at all.
     Class(Name, ClassFault),
     Held(Hold),
@@ -195,20 +195,17 @@ pub enum WaitReason {
     NodeLeaving(Name),
 }
 
+impl WaitReason {
+    /// See [`Obstacles::particular`].
+    pub fn obstacles(&self) -> &[(Name, Obstacle)] {
+        if let Self::Groups(obstacles) = self { obstacles.particular() } else { &[] }
+    }
+}
+
 impl fmt::Display for WaitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Groups(obstacles) if obstacles.is_empty() => f.write_str("there are no node groups"),
-            Self::Groups(obstacles) => {
-                let mut counts = BTreeMap::<(bool, String), usize>::new();
-                for alike in obstacles.chunk_by(|one, next| one.1 == next.1) {
-                    let obstacle = &alike[0].1;
-                    for phrase in obstacle.phrases() {
-                        *counts.entry((!obstacle.is_near_miss(), phrase)).or_default() += alike.len();
-                    }
-                }
-                f.write_str(&joined(counts.iter().map(|((_, phrase), count)| format!("{count} {phrase}")), ", "))
-            }
+            Self::Groups(obstacles) => obstacles.fmt(f),
             Self::Class(class, fault) => write!(f, "no node group is of ComputeClass/{class}, {fault}"),
             Self::Held(hold) => hold.fmt(f),
             Self::Unpredictable(Unpredictable::ResourceClaims) => {

@@ -60,9 +60,8 @@ impl Floors {
 
     /// Machines that have not joined, or are on standby, do not make up for nodes.
     fn spare(&mut self, fleet: &Fleet, floor: &Floor, least: u32) -> &mut i64 {
-        let nodes = |group: &GroupState| {
-            i64::from(fleet.registered(group).min(group.target)) - i64::from(fleet.on_standby(group))
-        };
+        let nodes =
+            |group: &GroupState| i64::from(group.registered().min(group.target)) - i64::from(fleet.on_standby(group));
         self.spare_nodes.entry(floor.clone()).or_insert_with(|| match floor {
             Floor::Group(name) => nodes(fleet.group(name)) - i64::from(least),
             Floor::GroupWithStandby(name) => {

@@ -88,7 +88,7 @@ impl<'a> Judge<'a> {
             return Err(StayReason::Awaited);
         }
         if let Some(berth) = standby.get(&state.node.name).filter(|_| !buffers.dismissed.contains(&state.node.name)) {
-            match standby.holder(&state.node.name) {
+            match &berth.holder {
                 Some((buffer, _)) => return Err(StayReason::Standby(buffer.clone())),
                 None if berth.is_awaited() => return Err(StayReason::Starting),
                 None => {}

@@ -5,6 +5,7 @@
 
 mod advance;
 mod budgets;
+mod cadence;
 mod cull;
 mod destinations;
 mod drain;
@@ -30,16 +31,16 @@ use plimsoll_model::{DisruptionBudget, Key, Name, Node, Pod, PodState, Role, Tim
 use rustc_hash::FxHashMap;
 
 use self::budgets::Budgets;
+use self::cadence::Cadence;
+pub(crate) use self::cadence::Cause;
 use self::cull::Cull;
 use self::drain::{Drain, Stage};
 use self::judge::Standing;
 use self::replace::Replacer;
-use crate::cluster::{PodChange, adjust};
+use crate::cluster::{PodChange, Snapshot, adjust};
 use crate::marker::Marker;
 use crate::{Action, Engine, Hold, Marks, Notice, StayReason};
 
-/// Changes that come together get one review, which never holds up a purchase that they call for.
-const REVIEW_AFTER: Duration = Duration::from_secs(1);
 const GIVE_WAY_FOR: Duration = Duration::from_millis(100);
 /// After an outage, machines get this long to register before any is given up.
 const CULL_AFTER_OUTAGE: Duration = Duration::from_mins(2);
@@ -72,12 +73,7 @@ pub(crate) struct Retirement {
     cull_from: Option<Time>,
     replacer: Replacer,
     next_review: Alarm,
-    /// A large cluster is reviewed less often.
-    no_review_before: Time,
-    /// And less often still for pods that come and go, as they never stop.
-    no_churn_review_before: Time,
-    /// Nodes wait for their turn to be drained. Then nodes come and go as steadily as pods do.
-    has_queue: bool,
+    cadence: Cadence,
     gave_way: bool,
     next_start: Alarm,
     /// A pause or an unhealthy cluster. Unlike under the engine's own holds, drains can be undone.
@@ -92,19 +88,16 @@ impl Retirement {
 
     /// Something changed that may decide whether a node is needed.
     pub fn stir(&mut self, now: Time) {
-        if self.has_queue { self.churn(now) } else { self.urge(now) }
+        self.review_for(now, Cause::Change);
     }
 
-    /// As [`Self::stir`], for a change that the start of a drain does not check for itself.
-    pub fn urge(&mut self, now: Time) {
+    pub fn review_for(&mut self, now: Time, cause: Cause) {
         self.replacer.stirred = true;
-        self.next_review.by((now + REVIEW_AFTER).max(self.no_review_before));
+        self.next_review.by(self.cadence.next_review(now, cause));
     }
 
-    /// As [`Self::stir`], for a change to pods or to how many are wanted.
-    pub fn churn(&mut self, now: Time) {
-        self.replacer.stirred = true;
-        self.next_review.by((now + REVIEW_AFTER).max(self.no_review_before).max(self.no_churn_review_before));
+    pub fn is_review_due(&self, now: Time) -> bool {
+        self.next_review.0.is_some_and(|at| at <= now)
     }
 
     pub fn set_budget(&mut self, now: Time, budget: DisruptionBudget) {
@@ -117,8 +110,10 @@ impl Retirement {
         self.budgets.remove(key);
     }
 
-    pub fn track_pod(&mut self, now: Time, change: &PodChange) {
-        self.churn(now);
+    pub fn track_pod(&mut self, now: Time, change: &PodChange, snapshot: &Snapshot) {
+        let left = change.before.as_ref().and_then(|entry| entry.pod.state.node());
+        let emptied = left.is_some_and(|node| !self.drains.contains_key(node) && snapshot.is_idle(node));
+        self.review_for(now, if emptied { Cause::Vacancy } else { Cause::Churn });
         for (entry, sign) in [(&change.before, -1), (&change.after, 1)] {
             let waiting = |pod: &&Pod| pod.role == Role::Daemon && pod.state == PodState::Unschedulable;
             let pod = entry.as_ref().map(|entry| &entry.pod).filter(waiting);
@@ -135,6 +130,9 @@ impl Retirement {
     pub fn track_node(&mut self, now: Time, node: &Node) {
         if self.standings.get(&node.name).is_some_and(|standing| standing.uid != node.uid) {
             self.standings.remove(&node.name);
+        }
+        if !self.standings.contains_key(&node.name) && self.cadence.has_queue() {
+            self.review_for(now, Cause::Vacancy);
         }
         if Marks::of(node, now).draining_since.is_some() {
             self.tainted.insert(node.name.clone());
@@ -209,7 +207,7 @@ impl Retirement {
         self.advance_drains(engine, now, |stage| matches!(stage, Stage::Tainting));
         self.mark(engine, now);
         self.advance_drains(engine, now, |_| true);
-        if self.next_review.0.is_some_and(|at| at <= now) && !engine.buffers.are_seated() {
+        if self.is_review_due(now) && !engine.buffers.are_seated() {
             self.next_review = Alarm(Some(now + GIVE_WAY_FOR));
         }
         if self.next_review.take_due(now) {

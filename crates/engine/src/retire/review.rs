@@ -18,12 +18,6 @@ use crate::cluster::{NodeId, Tier};
 use crate::store::hash_of;
 use crate::{Engine, Marks, StayReason};
 
-/// The pause after a review, for each node and moved pod in it. It keeps reviews to a small share of one core.
-const PAUSE_PER_ITEM: Duration = Duration::from_micros(200);
-/// The same when only pods have changed. At its longest it is Cluster Autoscaler's scan interval.
-const CHURN_PAUSE_PER_ITEM: Duration = Duration::from_millis(100);
-const LONGEST_CHURN_PAUSE: Duration = Duration::from_secs(10);
-
 /// A group that failed this shortly before a replacement did is taken to be the cause.
 const RECENTLY: Duration = Duration::from_mins(1);
 
@@ -58,9 +52,11 @@ pub(super) struct Review {
 impl Retirement {
     pub(super) fn review(&mut self, engine: &mut Engine, now: Time) {
         let (replaced, candidates) = self.candidates(engine, now);
-        let items = engine.fleet.nodes().len() as u32 + candidates.iter().map(|node| node.load.pods()).sum::<u32>();
-        self.no_review_before = now + PAUSE_PER_ITEM * items;
-        self.no_churn_review_before = now + (CHURN_PAUSE_PER_ITEM * items).min(LONGEST_CHURN_PAUSE);
+        let items = engine.fleet.nodes().len() + candidates.iter().map(|node| node.load.pods() as usize).sum::<usize>();
+        // The start of a drain does not check that active units keep their room.
+        let has_units = engine.buffers.seats.iter().any(|seat| !seat.standby);
+        let longest = if has_units { Duration::ZERO } else { engine.settings.removal.unneeded_time / 2 };
+        self.cadence.reviewed(now, items, longest);
         self.unneeded.clear();
 
         let (trial, floors) = (Trial::new(engine.settings.demand.priority_cutoff), self.floors(engine));

@@ -43,7 +43,7 @@ impl Retirement {
         let mut slots =
             Slots { removals: limits.max_removals, drains: limits.max_drains, budgeted: BTreeMap::new(), floors: None };
         self.drains.values().filter(|drain| drain.takes_a_slot()).for_each(|drain| slots.take(drain));
-        self.has_queue = false;
+        let mut queued = 0;
         for name in std::mem::take(&mut self.unneeded) {
             match self.verdict(engine, now, &name, &mut slots) {
                 None => {}
@@ -56,7 +56,7 @@ impl Retirement {
                         &mut self.next_start
                     };
                     lapse.into_iter().for_each(|at| alarm.by(at));
-                    self.has_queue |= reason == StayReason::Queued;
+                    queued += u32::from(reason == StayReason::Queued);
                     self.standing(&name).reason = reason;
                     self.unneeded.push(name);
                 }
@@ -66,6 +66,8 @@ impl Retirement {
                 }
             }
         }
+        self.cadence.rounds_queued = queued.div_ceil(limits.max_drains.max(limits.max_removals).max(1));
+        self.cadence.overdue_review(now).into_iter().for_each(|at| self.next_review.by(at));
     }
 
     /// The review may be some seconds old, so all that it found is checked again. `None` if that no longer matters.

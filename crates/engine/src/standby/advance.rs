@@ -46,6 +46,10 @@ impl Berths {
                 calls.entry((group, power)).or_default().push(machine);
             }
             self.answers.remove(&name);
+            match self.berths.get(&name).map(|berth| &berth.stage) {
+                Some(Stage::Opening(_) | Stage::Waking { .. }) => self.restless.insert(name.clone()),
+                _ => self.restless.remove(&name),
+            };
             self.give_up_on_stray(engine, now, &name);
             self.show(engine, &name);
         }

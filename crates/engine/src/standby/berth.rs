@@ -60,7 +60,7 @@ pub(crate) struct Berth {
     /// Why it still runs, once it should not.
     pub delay: Option<Delay>,
     /// A buffer whose units it holds, and the strictest terms of all such.
-    pub(super) holder: Option<(Key, StandbyTerms)>,
+    pub holder: Option<(Key, StandbyTerms)>,
 }
 
 impl Berth {

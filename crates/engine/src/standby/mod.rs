@@ -13,9 +13,11 @@ use std::time::Duration;
 use plimsoll_model::{
     CloudError, Key, MachineState, Name, Node, Pod, Power, Standby, StandbyStage, StandbyTerms, Time,
 };
+use rustc_hash::FxHashMap;
 
 pub(crate) use self::berth::Berth;
 use self::berth::{Seal, Stage};
+use crate::directory::Directory;
 use crate::fleet::{Fleet, NodeState};
 use crate::marker::{Marker, Marking};
 use crate::orders::Orders;
@@ -39,7 +41,9 @@ impl Marking for Option<Standby> {
 
 #[derive(Debug, Default)]
 pub(crate) struct Berths {
-    berths: BTreeMap<Name, Berth>,
+    berths: Directory<Berth>,
+    /// Those that a write of the book may let go on.
+    restless: BTreeSet<Name>,
     marker: Marker<Option<Standby>>,
     due: BTreeSet<(Time, Name)>,
     /// Groups in which a resume has failed, and until when their pods get new nodes instead.
@@ -59,11 +63,6 @@ impl Berths {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Name, &Berth)> {
         self.berths.iter()
-    }
-
-    /// The buffer that the node is kept for.
-    pub fn holder(&self, node: &str) -> Option<&(Key, StandbyTerms)> {
-        self.berths.get(node)?.holder.as_ref()
     }
 
     /// Something about the node, its machine or its pods has changed.
@@ -95,7 +94,7 @@ impl Berths {
             }
             self.forget_node(name);
             fleet.set_posture(name, inherited.as_ref().and_then(|berth| berth.posture(false)));
-            self.berths.extend(inherited.map(|berth| (name.clone(), berth)));
+            inherited.into_iter().for_each(|berth| self.berths.insert(name.clone(), berth));
         }
         self.marker.touch(name, true);
         self.touch(name);
@@ -103,6 +102,7 @@ impl Berths {
 
     pub fn forget_node(&mut self, name: &Name) {
         if self.berths.remove(name).is_some() {
+            self.restless.remove(name);
             self.marker.touch(name, false);
         }
     }
@@ -113,17 +113,19 @@ impl Berths {
         now: Time,
         fleet: &mut Fleet,
         orders: &mut Orders,
-        mut holders: BTreeMap<Name, (Key, StandbyTerms)>,
+        mut holders: FxHashMap<Name, (Key, StandbyTerms)>,
     ) -> bool {
         let mut changed = false;
-        for (name, (buffer, _)) in &holders {
-            if let Some(state) = fleet.node(name).filter(|_| !self.berths.contains_key(name)) {
+        let mut newcomers: Vec<_> = holders.iter().filter(|(name, _)| !self.berths.contains_key(name)).collect();
+        newcomers.sort_by_key(|&(name, _)| name);
+        for (name, (buffer, _)) in newcomers {
+            if let Some(state) = fleet.node(name) {
                 let berth = Berth::new(now, &state.node, buffer.clone(), orders.fence());
                 fleet.set_posture(name, berth.posture(false));
                 self.berths.insert(name.clone(), berth);
             }
         }
-        for (name, berth) in &mut self.berths {
+        for (name, berth) in self.berths.iter_mut() {
             let holder = holders.remove(name);
             if berth.holder != holder {
                 (berth.holder, changed) = (holder, true);
@@ -181,9 +183,7 @@ impl Berths {
     }
 
     pub fn book_written(&mut self) {
-        let waiting =
-            self.berths.iter().filter(|(_, berth)| matches!(berth.stage, Stage::Opening(_) | Stage::Waking { .. }));
-        self.due.extend(waiting.map(|(name, _)| (Time::default(), name.clone())));
+        self.due.extend(self.restless.iter().map(|name| (Time::default(), name.clone())));
     }
 
     pub fn deadline(&self) -> Option<Time> {

@@ -6,10 +6,10 @@ use plimsoll_model::{MachineState, Name, Time};
 
 use super::Berths;
 use super::berth::Berth;
-use crate::Engine;
 use crate::cluster::{ClassId, NodeId, Tier};
 use crate::demand::Demand;
 use crate::fleet::Phase;
+use crate::{Delay, Engine};
 
 struct Prospect {
     wait: Duration,
@@ -63,6 +63,7 @@ impl Berths {
             let machine = group.machines.get(&state.node.provider_id).map(|machine| &machine.state);
             let wait = match machine {
                 _ if state.phase == Phase::Starting => continue,
+                _ if berth.is_waking() && !berth.taken && matches!(berth.delay, Some(Delay::Quota(..))) => continue,
                 _ if berth.is_waking() => until(berth.began + resume),
                 _ if !berth.is_asleep() => Duration::ZERO,
                 _ if self.doubted.contains_key(&group.spec.name) || group.unreadable.is_some() => continue,

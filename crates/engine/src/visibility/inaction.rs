@@ -26,7 +26,7 @@ struct PodGroup<'a> {
     reason: &'a WaitReason,
 }
 
-type Whys<'a> = Vec<(&'a Name, Message)>;
+type Whys = Vec<(Name, Message)>;
 
 impl Inaction {
     pub fn measure(&mut self, now: Time, engine: &Engine) -> Vec<Value> {
@@ -49,8 +49,8 @@ impl Inaction {
         let creation_is_off = groups.iter().all(|group| engine.fleet.access(&group.sample.shape).niche.is_none());
         let (mut all_skipped, mut unhandled) = (BTreeMap::new(), Vec::new());
         for PodGroup { sample, count, reason } in groups {
-            let obstacles = if let WaitReason::Groups(obstacles) = reason { &obstacles[..] } else { &[] };
-            let (rejected, skipped) = sort_out(obstacles);
+            let obstacles = if let WaitReason::Groups(all) = reason { all.list(MAX_MIGS) } else { Vec::new() };
+            let (rejected, skipped) = sort_out(&obstacles);
             unhandled.push(json!({
                 "podGroup": {"samplePod": shapes::pod(sample), "totalPodCount": count},
                 "rejectedMigs": whys(engine, &rejected),
@@ -104,13 +104,13 @@ fn pod_groups(engine: &Engine) -> impl Iterator<Item = (u64, PodGroup<'_>)> {
 }
 
 /// The groups whose nodes the pod does not fit, and those that cannot grow.
-fn sort_out(obstacles: &[(Name, Obstacle)]) -> (Whys<'_>, Whys<'_>) {
+fn sort_out(obstacles: &[(Name, Obstacle)]) -> (Whys, Whys) {
     let (mut rejected, mut skipped) = (Vec::new(), Vec::new());
     for of_group in obstacles.chunk_by(|(a, _), (b, _)| a == b) {
         let (group, first) = &of_group[0];
         match messages::rejected(first) {
-            Some(message) => rejected.push((group, message)),
-            None => skipped.push((group, messages::skipped(of_group.iter().map(|(_, obstacle)| obstacle)))),
+            Some(message) => rejected.push((group.clone(), message)),
+            None => skipped.push((group.clone(), messages::skipped(of_group.iter().map(|(_, obstacle)| obstacle)))),
         }
     }
     (rejected, skipped)
@@ -124,12 +124,11 @@ fn not_created(engine: &Engine, reason: &WaitReason) -> BTreeSet<Message> {
     };
     match reason {
         WaitReason::Class(class, fault) => [messages::class_fault(class, fault)].into(),
-        WaitReason::Groups(obstacles) => obstacles.iter().filter_map(of_unborn).collect(),
-        _ => BTreeSet::new(),
+        _ => reason.obstacles().iter().filter_map(of_unborn).collect(),
     }
 }
 
-fn whys(engine: &Engine, whys: &Whys<'_>) -> Vec<Value> {
-    let why = |(group, reason): &(&Name, _)| json!({"mig": shapes::mig(engine, group), "reason": reason});
+fn whys(engine: &Engine, whys: &Whys) -> Vec<Value> {
+    let why = |(group, reason): &(Name, _)| json!({"mig": shapes::mig(engine, group), "reason": reason});
     whys.iter().take(MAX_MIGS).map(why).collect()
 }

@@ -11,7 +11,7 @@ const GIB: i64 = 1 << 30;
 
 /// Why such a pod waits, and the smallest change that would get it a node.
 pub(crate) fn nearest_miss(engine: &Engine, shape: &Shape, reason: &WaitReason) -> (String, Option<String>) {
-    match (ranked(engine, shape, reason).into_iter().next(), reason) {
+    match (nearest(engine, shape, reason, 1).pop(), reason) {
         (Some((fits, GroupVerdict { group, obstacle, remedy })), _) => {
             let lead = if fits { "fits, but" } else { "comes nearest, but" };
             (format!("group {group} {lead} {obstacle}"), remedy)
@@ -33,14 +33,19 @@ pub(crate) fn nearest_miss(engine: &Engine, shape: &Shape, reason: &WaitReason) 
 
 /// Each group, the nearest miss first, and whether the pod fits its nodes.
 pub(super) fn ranked(engine: &Engine, shape: &Shape, reason: &WaitReason) -> Vec<(bool, GroupVerdict)> {
+    nearest(engine, shape, reason, usize::MAX)
+}
+
+fn nearest(engine: &Engine, shape: &Shape, reason: &WaitReason, most: usize) -> Vec<(bool, GroupVerdict)> {
     let WaitReason::Groups(obstacles) = reason else { return Vec::new() };
+    let obstacles = obstacles.list(most);
     let mut groups: Vec<_> = obstacles.chunk_by(|a, b| a.0 == b.0).collect();
     groups.sort_by_cached_key(|of_group| remoteness(of_group.iter().map(|(_, obstacle)| obstacle)));
     let judge = |of_group: &[(Name, Obstacle)]| {
         let obstacles: Vec<_> = of_group.iter().map(|(_, obstacle)| obstacle.clone()).collect();
         (obstacles.iter().all(Obstacle::is_near_miss), verdict(engine, Some(shape), &of_group[0].0, &obstacles))
     };
-    groups.into_iter().map(judge).collect()
+    groups.into_iter().take(most).map(judge).collect()
 }
 
 pub(super) fn verdict(engine: &Engine, shape: Option<&Shape>, group: &Name, obstacles: &[Obstacle]) -> GroupVerdict {

@@ -55,8 +55,7 @@ pub(super) fn explain(engine: &Engine, name: &Name) -> Result<Explanation, NotFo
 }
 
 fn overruns<'a>(reason: &'a WaitReason, limit: &'a Limit) -> impl Iterator<Item = (&'a Name, &'a [Shortfall])> {
-    let obstacles = if let WaitReason::Groups(obstacles) = reason { obstacles.as_slice() } else { &[] };
-    obstacles.iter().filter_map(move |(group, obstacle)| match obstacle {
+    reason.obstacles().iter().filter_map(move |(group, obstacle)| match obstacle {
         Obstacle::Exceeds(exceeded, short) if exceeded == limit => Some((group, short.as_slice())),
         _ => None,
     })

@@ -217,7 +217,7 @@ impl World {
     pub fn set_node(&mut self, node: Node) {
         let id = self.snapshot.set_node(&node);
         self.snapshot.cluster.set_tier(id, node.ready.then_some(Tier::Ready));
-        self.scheduler.retry_all();
+        self.scheduler.queue.retry_all(Some(&node.name));
         self.daemons.visit(&node.name);
         self.changes.push(Observation::Changed(Object::Node(Box::new(node.clone()))));
         self.nodes.insert(node.name.clone(), node);
@@ -241,7 +241,7 @@ impl World {
         pods.iter().for_each(|pod| self.delete_pod(pod));
         self.daemons.visit(name);
         self.snapshot.remove_node(name);
-        self.scheduler.retry_all();
+        self.scheduler.queue.retry_all(None);
         self.changes.push(Observation::Deleted(Kind::Node, Key::cluster(name.clone())));
     }
 }

@@ -12,6 +12,7 @@ mod objects;
 mod playback;
 mod pods;
 mod power;
+mod queue;
 mod quotas;
 mod scheduler;
 mod serve;

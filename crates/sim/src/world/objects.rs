@@ -86,7 +86,7 @@ impl World {
             self.stale_controllers.extend(self.controllers.keys().cloned());
         } else if !id.0.is_workload() && id.0 != Kind::ResourceQuota {
             self.snapshot.apply(object.clone());
-            self.scheduler.retry_all();
+            self.scheduler.queue.retry_all(None);
         }
         self.changes.push(Observation::Changed(object.clone()));
         self.objects.insert(id, object);

@@ -1,25 +1,19 @@
-//! The stock scheduler's queue, node sampling, choice and preemption. Its filters and scores are the engine's.
+//! The stock scheduler's node sampling, choice and preemption. Its filters and scores are the engine's.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_engine::cluster::{ClassId, NodeId, PodChange, PodEntry, PodId, SCHEDULER_SAMPLE, Scoring};
-use plimsoll_model::{Key, PodState, Time};
+use plimsoll_engine::cluster::{ClassId, NodeId, PodChange, PodId, SCHEDULER_SAMPLE, Scoring};
+use plimsoll_model::{Key, PodState};
 use rand::seq::IndexedRandom;
 
 use super::World;
-
-type Turn = (Reverse<i32>, Time, u64, PodId);
+use super::queue::Queue;
 
 #[derive(Debug, Default)]
 pub(super) struct Scheduler {
     scoring: Scoring,
-    queue: BTreeMap<ClassId, BTreeSet<Turn>>,
-    /// The classes that are worth a try, unless all are.
-    promising: BTreeSet<ClassId>,
-    all_promising: bool,
-    /// The classes that any binding may let in.
-    dependent: BTreeSet<ClassId>,
+    pub queue: Queue,
     untried: BTreeSet<PodId>,
     /// How many bound pods have each priority.
     priorities: BTreeMap<i32, u32>,
@@ -32,44 +26,30 @@ impl Scheduler {
         Self { scoring, ..Self::default() }
     }
 
-    pub fn retry_all(&mut self) {
-        self.all_promising = true;
-    }
-
     /// `queued` is false for pods that are placed without the queue.
     pub fn track(&mut self, change: &PodChange, queued: bool) {
-        let turn = |entry: &PodEntry| (Reverse(entry.pod.shape.priority), entry.pod.created, entry.serial, change.id);
         self.untried.remove(&change.id);
         if let Some(before) = &change.before {
-            if before.pod.state.node().is_some() {
+            if let Some(node) = before.pod.state.node() {
                 self.priorities.entry(before.pod.shape.priority).and_modify(|count| *count -= 1);
-                self.retry_all();
-            } else if self
-                .queue
-                .get_mut(&before.class)
-                .is_some_and(|pods| pods.remove(&turn(before)) && pods.is_empty())
-            {
-                self.queue.remove(&before.class);
-                self.dependent.remove(&before.class);
+                self.queue.retry_all(Some(node));
+            } else {
+                self.queue.remove(change.id, before);
             }
         }
         let Some(after) = &change.after else { return };
         match after.pod.state {
             PodState::Bound(_) => *self.priorities.entry(after.pod.shape.priority).or_default() += 1,
             PodState::Queued | PodState::Unschedulable if queued => {
-                self.queue.entry(after.class).or_default().insert(turn(after));
-                self.dependent.extend(after.pod.shape.has_topology_rules().then_some(after.class));
+                self.queue.insert(change.id, after);
                 self.untried.extend((after.pod.state == PodState::Queued).then_some(change.id));
-                if change.before.as_ref().is_none_or(|before| before.class != after.class) {
-                    self.promising.insert(after.class);
-                }
             }
             _ => {}
         }
     }
 
-    fn head(&self, class: ClassId) -> Option<Reverse<(Turn, ClassId)>> {
-        Some(Reverse((*self.queue.get(&class)?.first()?, class)))
+    fn lowest_bound_priority(&self) -> Option<i32> {
+        self.priorities.iter().find(|(_, count)| **count > 0).map(|(&priority, _)| priority)
     }
 }
 
@@ -79,7 +59,7 @@ type Victims = Vec<(ClassId, u32)>;
 impl World {
     pub(super) fn schedule(&mut self) {
         while self.schedule_once() {
-            self.scheduler.promising.extend(&self.scheduler.dependent);
+            self.scheduler.queue.retry_dependent();
         }
         while let Some(id) = self.scheduler.untried.pop_first() {
             let mut pod = self.snapshot.pod(id).pod.clone();
@@ -88,30 +68,22 @@ impl World {
         }
     }
 
-    /// Tries pods by priority and then age. When one fails, so would the rest of its class. Returns whether any
-    /// was bound.
+    /// Returns whether any pod was bound.
     fn schedule_once(&mut self) -> bool {
-        let (mut turns, mut bound) = (BinaryHeap::new(), false);
+        let mut bound = false;
         loop {
             let changes = self.snapshot.resolve_volumes();
             self.track(changes);
-            let scheduler = &mut self.scheduler;
-            if std::mem::take(&mut scheduler.all_promising) {
-                scheduler.promising.extend(scheduler.queue.keys());
-                turns.clear();
-            }
-            turns
-                .extend(std::mem::take(&mut scheduler.promising).into_iter().filter_map(|class| scheduler.head(class)));
-            let Some(turn @ Reverse(((.., pod), class))) = turns.pop() else { return bound };
-            if scheduler.head(class) != Some(turn) {
-                continue;
-            }
+            let lowest = self.scheduler.lowest_bound_priority();
+            let Some((pod, class)) = self.scheduler.queue.next(&self.snapshot, lowest) else { return bound };
             self.snapshot.cluster.prepare(class);
-            if let Some(node) = self.choose(class).or_else(|| self.preempt_anywhere(class)) {
-                let name = self.snapshot.cluster.node_name(node).clone();
-                self.bind(self.snapshot.pod(pod).pod.clone(), &name);
-                self.scheduler.promising.insert(class);
-                bound = true;
+            match self.choose(class).or_else(|| self.preempt_anywhere(class)) {
+                Some(node) => {
+                    let name = self.snapshot.cluster.node_name(node).clone();
+                    self.bind(self.snapshot.pod(pod).pod.clone(), &name);
+                    bound = true;
+                }
+                None => self.scheduler.queue.fail(&self.snapshot.cluster, class),
             }
         }
     }
@@ -133,7 +105,7 @@ impl World {
 
     fn preempt_anywhere(&mut self, class: ClassId) -> Option<NodeId> {
         let priority = self.snapshot.cluster.class(class).shape.priority;
-        self.scheduler.priorities.range(..priority).find(|(_, count)| **count > 0)?;
+        self.scheduler.lowest_bound_priority().filter(|&lowest| lowest < priority)?;
         let ready = self.nodes.values().filter(|node| node.ready);
         let nodes: Vec<_> = ready.filter_map(|node| self.snapshot.node_id(&node.name)).collect();
         self.preempt(class, &nodes)

@@ -72,7 +72,7 @@ impl Retirement {
     }
 
     fn search_again(&mut self) {
-        self.next_review.by(self.replacer.next_search.max(self.no_review_before));
+        self.next_review.by(self.replacer.next_search.max(self.cadence.earliest()));
     }
 
     fn search(

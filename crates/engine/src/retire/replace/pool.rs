@@ -104,7 +104,7 @@ impl Retirement {
             if let Some(from) =
                 aged.max(engine.orders.rests_until(&group.spec.name, review.now)).filter(|&from| review.now < from)
             {
-                self.next_review.by(from.max(self.no_review_before));
+                self.next_review.by(from.max(self.cadence.earliest()));
             } else if let Some(Ok(load)) =
                 self.standings.get_mut(&name).map(|standing| judge.screen(state, standing, true))
                 && let Some(largest) = load.moves.first().filter(|_| group.unreadable.is_none())
