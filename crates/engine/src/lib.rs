@@ -40,6 +40,7 @@ pub use engine::Engine;
 pub use io::{
     Action, CallError, CallId, EvictionError, Marks, ObjectRef, Observation, Pause, Shrink, WATCHED, WatchState,
 };
+pub use label_keys::BudgetIndex;
 pub use reason::{
     BufferFault, ClassBar, ClassFault, Delay, DrainStep, Growth, Hold, Limit, Motive, Notice, Obstacle, Obstacles,
     PodBlock, Shortfall, StayReason, WaitReason,

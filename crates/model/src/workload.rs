@@ -2,7 +2,7 @@ use serde::Deserialize;
 
 use crate::meta::{ObservedCondition, nullable};
 use crate::storage::VolumeClaim;
-use crate::{Key, Kind, Meta, Name, PodTemplate, Selector};
+use crate::{Key, Kind, Meta, Name, Pod, PodTemplate, Selector};
 
 /// A controller of pods: a Deployment, ReplicaSet, ReplicationController, StatefulSet, DaemonSet or Job.
 #[derive(Clone, Debug, PartialEq)]
@@ -123,6 +123,12 @@ pub struct DisruptionBudget {
     pub max_unavailable: Option<Count>,
     /// How many of its pods may be evicted now. Zero while its status is behind its spec.
     pub allowed: u32,
+}
+
+impl DisruptionBudget {
+    pub fn covers(&self, pod: &Pod) -> bool {
+        self.key.namespace == pod.key.namespace && self.selector.as_ref().is_some_and(|it| it.matches(&pod.labels))
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -82,11 +82,7 @@ impl Survey {
     }
 
     fn allowed_by(&self, budget: &DisruptionBudget) -> u32 {
-        let covered = self.pods().filter(|pod| {
-            is_active(pod)
-                && pod.key.namespace == budget.key.namespace
-                && budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
-        });
+        let covered = self.pods().filter(|pod| is_active(pod) && budget.covers(pod));
         let (all, ready) = covered.fold((0, 0), |(all, ready), pod| (all + 1, ready + u32::from(pod.ready)));
         let by_most = |most: Count| all - most.of(all).min(all);
         let needed = budget.max_unavailable.map(by_most).or(budget.min_available.map(|least| least.of(all)));

@@ -7,7 +7,7 @@ use plimsoll_model::{Name, Operator, Placement};
 use rustc_hash::FxHashSet;
 
 use super::topology::TopologyKey;
-use super::{ClassId, ClassState, Cluster, Domain, NodeId, NodeView, Nodes};
+use super::{ClassState, Domain, NodeId, NodeView, Nodes};
 use crate::store::Id;
 
 pub(super) type Label = (TopologyKey, Domain);
@@ -27,13 +27,6 @@ pub(crate) fn insisted_on(placement: &Placement) -> impl Iterator<Item = (&Name,
 impl ClassState {
     pub(super) fn label_missing_from(&self, node: NodeView<'_>) -> Option<Label> {
         self.insists_on.iter().copied().find(|&(key, value)| node.value_of(key) != Some(value))
-    }
-}
-
-impl Cluster {
-    /// Whether the node has every label that the class insists on.
-    pub fn has_labels_for(&self, class: ClassId, node: NodeId) -> bool {
-        self.classes[class].state.label_missing_from(self.nodes.view(node)).is_none()
     }
 }
 

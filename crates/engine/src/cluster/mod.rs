@@ -12,6 +12,7 @@ mod room;
 mod score;
 mod snapshot;
 mod topology;
+mod volume_pool;
 mod volumes;
 
 use std::cell::Cell;
@@ -34,6 +35,7 @@ pub use self::score::{SCHEDULER_SAMPLE, Scoring};
 pub use self::snapshot::{PodChange, PodEntry, PodId, Snapshot};
 pub(crate) use self::topology::Domain;
 use self::topology::{ClassLinks, Topology, TopologyKey};
+pub use self::volume_pool::VolumePool;
 pub use self::volumes::{ClaimFault, Storage, VolumeRules};
 use crate::store::{Pool, Slab, id};
 

@@ -129,7 +129,7 @@ impl Cluster {
     }
 
     /// That node, and all such nodes after it.
-    pub(super) fn with_room(&self, class: ClassId, tier: Tier, after: Option<NodeId>) -> impl Iterator<Item = NodeId> {
+    pub fn with_room(&self, class: ClassId, tier: Tier, after: Option<NodeId>) -> impl Iterator<Item = NodeId> {
         let (class, tree) = (&self.classes[class], &self.room.0[tier as usize]);
         let (need, mut from) = (measure(&class.key.shape.requests), after.map_or(0, |id| id.index() + 1));
         std::iter::from_fn(move || {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashTable;
-use plimsoll_model::storage::{AttachLimits, AttachmentSpec};
+use plimsoll_model::storage::{AttachLimits, AttachmentSpec, PersistentVolume};
 use plimsoll_model::well_known::HOSTNAME;
 use plimsoll_model::{Key, Kind, Name, Node, Object, Pod, PodState, Role};
 use rustc_hash::FxHashMap;
@@ -47,8 +47,10 @@ pub struct Snapshot {
     pod_index: HashTable<PodId>,
     sites: FxHashMap<Name, Site>,
     attachments: FxHashMap<Name, AttachmentSpec>,
+    /// Each volume with each of its VolumeAttachments.
+    attached: BTreeSet<(Name, Name)>,
     claim_users: BTreeSet<(Key, PodId)>,
-    /// Pods with claims and no node: any storage object may matter to them.
+    /// Pods with claims and no node: any free volume, or way to make one, may matter to them.
     seeking_volumes: BTreeSet<PodId>,
     stale_claims: BTreeSet<Key>,
     storage_changed: bool,
@@ -82,7 +84,7 @@ impl Snapshot {
         let storage = &mut self.storage;
         match object {
             Object::VolumeClaim(claim) => drop(storage.claims.insert(key.clone(), *claim)),
-            Object::PersistentVolume(volume) => drop(storage.volumes.insert(key.name.clone(), *volume)),
+            Object::PersistentVolume(volume) => self.set_volume(&key.name, Some(*volume)),
             Object::StorageClass(class) => drop(storage.classes.insert(key.name.clone(), *class)),
             Object::CsiDriver(driver) => drop(storage.drivers.insert(key.name.clone(), driver.spec)),
             Object::StorageCapacity(capacity) => drop(storage.capacities.insert(key.clone(), *capacity)),
@@ -100,7 +102,7 @@ impl Snapshot {
             Kind::CsiNode => self.set_attach_limits(&key.name, None),
             Kind::VolumeAttachment => self.set_attachment(&key.name, None),
             Kind::VolumeClaim => drop(self.storage.claims.remove(key)),
-            Kind::PersistentVolume => drop(self.storage.volumes.remove(&key.name)),
+            Kind::PersistentVolume => self.set_volume(&key.name, None),
             Kind::StorageClass => drop(self.storage.classes.remove(&key.name)),
             Kind::CsiDriver => drop(self.storage.drivers.remove(&key.name)),
             Kind::StorageCapacity => drop(self.storage.capacities.remove(key)),
@@ -108,25 +110,26 @@ impl Snapshot {
         }
     }
 
+    fn set_volume(&mut self, name: &Name, volume: Option<PersistentVolume>) {
+        for owner in self.storage.volumes.set(name, volume) {
+            self.storage_changed |= owner.is_none();
+            self.stale_claims.extend(owner);
+        }
+        let attached = self.attached.range((name.clone(), Name::default())..).take_while(|(volume, _)| volume == name);
+        self.attachments_changed.extend(attached.map(|(_, attachment)| self.attachments[attachment].node_name.clone()));
+    }
+
     fn mark_stale(&mut self, kind: Kind, key: &Key) {
-        let claims = match kind {
-            Kind::VolumeClaim => vec![key.clone()],
-            Kind::PersistentVolume => self
-                .storage
-                .volumes
-                .get(&key.name)
-                .and_then(|volume| volume.spec.claim_ref.clone())
-                .into_iter()
-                .collect(),
+        match kind {
+            Kind::VolumeClaim => drop(self.stale_claims.insert(key.clone())),
             Kind::StorageClass => {
-                let unbound = |claim: &&plimsoll_model::storage::VolumeClaim| !claim.is_bound();
-                self.storage.claims.values().filter(unbound).map(|claim| claim.metadata.key()).collect()
+                let unbound = self.storage.claims.iter().filter(|(_, claim)| !claim.is_bound());
+                self.stale_claims.extend(unbound.map(|(key, _)| key.clone()));
+                self.storage_changed = true;
             }
-            Kind::CsiDriver | Kind::StorageCapacity => Vec::new(),
-            _ => return,
-        };
-        self.stale_claims.extend(claims);
-        self.storage_changed = true;
+            Kind::CsiDriver | Kind::StorageCapacity => self.storage_changed = true,
+            _ => {}
+        }
     }
 
     /// Moves pods to the classes that their claims now call for.
@@ -134,7 +137,6 @@ impl Snapshot {
         let mut stale = BTreeSet::new();
         if std::mem::take(&mut self.storage_changed) {
             stale.clone_from(&self.seeking_volumes);
-            self.attachments_changed.extend(self.attachments.values().map(|attachment| attachment.node_name.clone()));
         }
         for claim in std::mem::take(&mut self.stale_claims) {
             let users = self.claim_users.range((claim.clone(), PodId::at(0))..=(claim, PodId::at(usize::MAX)));
@@ -146,7 +148,13 @@ impl Snapshot {
                 self.cluster.nodes.slots[*id].attached = volumes.collect();
             }
         }
-        stale.into_iter().filter_map(|id| self.set_pod(self.pods[id].pod.clone())).collect()
+        stale.into_iter().filter_map(|id| self.resolve_volumes_of(id)).collect()
+    }
+
+    /// The same for one pod.
+    pub fn resolve_volumes_of(&mut self, id: PodId) -> Option<PodChange> {
+        let pod = Some(&self.pods[id].pod).filter(|pod| !pod.claims.is_empty())?;
+        self.set_pod(pod.clone())
     }
 
     pub fn storage(&self) -> &Storage {
@@ -329,12 +337,14 @@ impl Snapshot {
 
     fn set_attachment(&mut self, name: &Name, spec: Option<AttachmentSpec>) {
         if let Some(old) = self.attachments.remove(name) {
-            self.edit_site(&old.node_name, |site| site.attachments.remove(name));
+            let volume = self.edit_site(&old.node_name, |site| site.attachments.remove(name));
+            volume.into_iter().for_each(|volume| _ = self.attached.remove(&(volume, name.clone())));
             self.attachments_changed.insert(old.node_name);
         }
         if let Some(spec) = spec
             && let Some(volume) = spec.source.persistent_volume_name.clone()
         {
+            self.attached.insert((volume.clone(), name.clone()));
             self.edit_site(&spec.node_name, |site| site.attachments.insert(name.clone(), volume));
             self.attachments_changed.insert(spec.node_name.clone());
             self.attachments.insert(name.clone(), spec);

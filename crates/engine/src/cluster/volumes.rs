@@ -11,6 +11,7 @@ use plimsoll_model::well_known::{BETA_REGION, BETA_ZONE, REGION, ZONE};
 use plimsoll_model::{Key, Kind, LabelLookup, Name, Operator, Pod, Quantity, Requirement, Selector};
 
 use super::Misfit;
+use super::volume_pool::{Candidates, Choices, VolumePool, places_of};
 
 /// Each zone or region label, and the label that a node may have in its place.
 const ZONE_LABELS: [(&str, &str); 4] = [(ZONE, ZONE), (REGION, REGION), (BETA_ZONE, ZONE), (BETA_REGION, REGION)];
@@ -37,15 +38,11 @@ impl fmt::Display for ClaimFault {
     }
 }
 
-/// One of the selectors must match the node.
-type Choices = Vec<Selector>;
-
 /// A claim that gets its volume once the pod has a node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct UnboundClaim {
     size: Quantity,
-    /// The existing volumes that suit it, smallest first, and where each is.
-    volumes: Vec<(Name, Choices)>,
+    existing: Candidates,
     /// Where a new volume can be made.
     provisioning: Choices,
 }
@@ -93,7 +90,12 @@ impl VolumeRules {
         // An existing volume serves only one of the claims.
         let mut taken = Vec::new();
         for claim in &self.unbound {
-            match claim.volumes.iter().find(|(volume, choices)| !taken.contains(&volume) && offers(choices, node)) {
+            match claim
+                .existing
+                .volumes
+                .iter()
+                .find(|(volume, choices)| !taken.contains(&volume) && offers(choices, node))
+            {
                 Some((volume, _)) => taken.push(volume),
                 None if offers(&claim.provisioning, node) => {}
                 None => return Err(Misfit::NoVolume),
@@ -117,18 +119,10 @@ impl VolumeRules {
 #[derive(Debug, Default)]
 pub struct Storage {
     pub claims: BTreeMap<Key, VolumeClaim>,
-    pub volumes: BTreeMap<Name, PersistentVolume>,
+    pub volumes: VolumePool,
     pub classes: BTreeMap<Name, StorageClass>,
     pub drivers: BTreeMap<Name, CsiDriverSpec>,
     pub capacities: BTreeMap<Key, StorageCapacity>,
-}
-
-/// A volume's node affinity is matched against labels alone.
-fn places_of(volume: &PersistentVolume) -> Choices {
-    let Some(required) = &volume.spec.node_affinity.required else { return vec![Selector::default()] };
-    let terms =
-        required.terms.iter().filter(|term| !(term.match_expressions.is_empty() && term.match_fields.is_empty()));
-    terms.map(|term| Selector::default().and(term.match_expressions.iter().cloned())).collect()
 }
 
 impl Storage {
@@ -183,24 +177,15 @@ impl Storage {
             };
             let class = class.filter(waits).ok_or(ClaimFault::Unbound)?;
             let chosen = claim.metadata.annotations.get(VolumeClaim::SELECTED_NODE);
-            let mut free: Vec<_> = self.free_volumes(claim).filter(|_| chosen.is_none()).collect();
-            free.sort_by_key(|volume| volume.size());
             rules.chosen_nodes.extend(chosen.cloned());
             rules.unbound.push(UnboundClaim {
                 size: claim.size(),
-                volumes: free.into_iter().map(|volume| (volume.metadata.name.clone(), places_of(volume))).collect(),
+                existing: if chosen.is_some() { Candidates::from_iter([]) } else { self.volumes.candidates(claim) },
                 provisioning: self.provisioning_places(claim, class),
             });
             rules.unbound.sort_by_key(|claim| claim.size);
             Ok(())
         }
-    }
-
-    /// The volumes that the claim could be bound to. One that is reserved for it rules out the others.
-    pub fn free_volumes<'a>(&'a self, claim: &'a VolumeClaim) -> impl Iterator<Item = &'a PersistentVolume> {
-        let suitable = || self.volumes.values().filter(|volume| volume.suits(claim));
-        let reserved = suitable().any(|volume| volume.spec.claim_ref.is_some());
-        suitable().filter(move |volume| volume.spec.claim_ref.is_some() == reserved)
     }
 
     fn provisioning_places(&self, claim: &VolumeClaim, class: &StorageClass) -> Choices {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use plimsoll_model::Time;
 
+use crate::breather;
 use crate::cluster::ClassId;
 
 /// Pods that arrive together are packed together, but no pod waits a whole second for company.
@@ -12,6 +13,7 @@ const ARRIVALS: Patience = Patience { quiet: Duration::from_millis(25), at_most:
 /// While the scheduler is filling new nodes, it is too early to tell which pods it will leave over.
 const SCHEDULING: Patience = Patience { quiet: Duration::from_millis(400), at_most: Duration::from_secs(10) };
 const RETRY_GAP: Duration = Duration::from_millis(500);
+const CHURN_PATIENCE: usize = 10;
 
 struct Patience {
     quiet: Duration,
@@ -39,6 +41,13 @@ impl Batch {
     }
 }
 
+#[derive(Debug)]
+struct Retry {
+    due: Time,
+    /// Any other decision takes it along from then on.
+    from: Time,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Agenda {
     arrivals: Batch,
@@ -48,7 +57,7 @@ pub(crate) struct Agenda {
     urgent: BTreeSet<ClassId>,
     /// Nothing could be done for them. They wait for something to change.
     parked: BTreeSet<ClassId>,
-    retry_at: Option<Time>,
+    retry: Option<Retry>,
     retried: Time,
 }
 
@@ -92,11 +101,22 @@ impl Agenda {
 
     /// Something changed that may help what is parked. Under constant change, retries keep a gap.
     pub fn retry(&mut self, now: Time) {
-        self.retry_at.get_or_insert(now.max(self.retried + RETRY_GAP));
+        self.ask_retry(now.max(self.retried + RETRY_GAP.max(breather::after(self.parked.len()))), now);
+    }
+
+    /// The same for a pod that came to a node or left it. That never stops, and seldom makes a purchase possible.
+    pub fn retry_for_churn(&mut self, now: Time) {
+        let rested = self.retried + breather::after(CHURN_PATIENCE * self.parked.len());
+        self.ask_retry(now.max(rested).max(self.retried + RETRY_GAP), rested);
     }
 
     pub fn retry_at_once(&mut self, now: Time) {
-        self.retry_at = Some(now);
+        self.ask_retry(now, now);
+    }
+
+    fn ask_retry(&mut self, due: Time, from: Time) {
+        let retry = self.retry.get_or_insert(Retry { due, from });
+        (retry.due, retry.from) = (retry.due.min(due), retry.from.min(from));
     }
 
     /// Whether pods wait for a decision that is at most a second away.
@@ -115,7 +135,8 @@ impl Agenda {
 
     pub fn deadline(&self, last_wave: Option<Time>) -> Option<Time> {
         let urgent = (!self.urgent.is_empty()).then(Time::default);
-        [urgent, self.arrivals.due(&ARRIVALS), self.displaced_due(last_wave), self.retry_at].into_iter().flatten().min()
+        let retry = self.retry.as_ref().map(|retry| retry.due);
+        [urgent, self.arrivals.due(&ARRIVALS), self.displaced_due(last_wave), retry].into_iter().flatten().min()
     }
 
     pub fn take_due(&mut self, now: Time, last_wave: Option<Time>) -> Option<Due> {
@@ -130,7 +151,7 @@ impl Agenda {
             classes.append(&mut self.displaced.classes);
         }
         // Parked pods take part in any decision that follows a change, so that newer ones cannot jump the queue.
-        if self.retry_at.take().is_some() {
+        if self.retry.take_if(|retry| retry.from <= now).is_some() {
             self.retried = now;
             classes.extend(self.parked.iter().filter(|class| !self.displaced.classes.contains(class)));
         }

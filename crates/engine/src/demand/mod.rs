@@ -114,7 +114,7 @@ impl Demand {
         if left != landed {
             self.disturbed.extend(landed.map(|(_, node)| node).filter(|node| self.claims.contains_key(node)));
             if self.agenda.has_parked() {
-                self.agenda.retry(now);
+                self.agenda.retry_for_churn(now);
             }
         }
         let (before, after) = (change.before.as_ref().filter(|e| waits(e)), change.after.as_ref().filter(|e| waits(e)));

@@ -1,13 +1,11 @@
-//! PodDisruptionBudgets, indexed so that finding a pod's does not visit the others.
+//! PodDisruptionBudgets, and what our own evictions have taken of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use plimsoll_model::{DisruptionBudget, Key, Pod, Time};
-use rustc_hash::FxHashMap;
 
-use crate::label_keys;
-use crate::store::hash_of;
+use crate::BudgetIndex;
 
 /// For this long after one of our own evictions, a budget with no room is taken to be waiting for the new pod.
 const RECOVERY_TIME: Duration = Duration::from_mins(10);
@@ -15,14 +13,8 @@ const RECOVERY_TIME: Duration = Duration::from_mins(10);
 #[derive(Debug, Default)]
 pub(super) struct Budgets {
     budgets: BTreeMap<Key, DisruptionBudget>,
-    by_label: FxHashMap<u64, BTreeSet<Key>>,
+    index: BudgetIndex,
     spent_at: BTreeMap<Key, Time>,
-}
-
-/// Any pod that it covers has one of these, which tell namespaces apart.
-fn labels(budget: &DisruptionBudget) -> Vec<u64> {
-    let labels = budget.selector.iter().flat_map(label_keys::of_selector);
-    labels.map(|label| hash_of(&(&budget.key.namespace, label))).collect()
 }
 
 impl Budgets {
@@ -32,9 +24,7 @@ impl Budgets {
             return false;
         }
         self.unlist(&budget.key);
-        for label in labels(&budget) {
-            self.by_label.entry(label).or_default().insert(budget.key.clone());
-        }
+        self.index.insert(&budget);
         self.budgets.insert(budget.key.clone(), budget);
         true
     }
@@ -45,23 +35,11 @@ impl Budgets {
     }
 
     fn unlist(&mut self, key: &Key) {
-        for label in self.budgets.remove(key).iter().flat_map(labels) {
-            if self.by_label.get_mut(&label).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
-                self.by_label.remove(&label);
-            }
-        }
+        self.budgets.remove(key).inspect(|budget| self.index.remove(budget));
     }
 
     pub fn covering<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a DisruptionBudget> {
-        let namespace = &pod.key.namespace;
-        let own = label_keys::of_labels(&pod.labels).map(move |label| hash_of(&(namespace, label)));
-        let labels = own.take(if self.budgets.is_empty() { 0 } else { usize::MAX });
-        labels.filter_map(|label| self.by_label.get(&label)).flatten().map(|key| &self.budgets[key]).filter(
-            move |budget| {
-                budget.key.namespace == *namespace
-                    && budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
-            },
-        )
+        self.index.near(pod).map(|key| &self.budgets[key]).filter(|budget| budget.covers(pod))
     }
 
     pub fn allowed(&self, key: &Key) -> u32 {

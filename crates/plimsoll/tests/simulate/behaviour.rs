@@ -1,7 +1,7 @@
 //! Behaviour that shows when one input is run in several ways.
 
 use crate::command::simulate;
-use crate::manifests::{annotated, deployment, deployment_with, group, group_with_spec, quota};
+use crate::manifests::{annotated, at, deployment, deployment_with, group, group_with_spec, object, quota};
 use crate::vocabulary::Simulation;
 
 fn run(input: &str, args: &str) -> Simulation {
@@ -123,4 +123,40 @@ fn very_many_unlike_pods_and_groups_are_packed_as_tightly() {
     let apps = (0..1200).map(|index| deployment(&format!("app-{index}"), 1, &format!("{}m", 400 + index)));
     let input: String = groups.chain(apps).collect();
     Simulation::new(&input, "--for 5m").expect(&["pending() == 0", "count('create') >= 19", "count('create') <= 21"]);
+}
+
+#[test]
+fn a_waiting_pod_is_told_of_its_own_group_and_of_how_many_lack_its_label() {
+    let team = |team: u32| {
+        let (name, label) = (format!("team-{team}"), format!("{{os: linux, team: t{team}}}"));
+        group(&name, 4, &format!("maxSize: 1, labels: {label}"))
+            + &deployment_with(&name, 1 + team % 2, "requests: {cpu: 3}", &format!("nodeSelector: {label}"))
+    };
+    run(&(0..6).map(team).collect::<String>(), "").expect(&[
+        "[nodes(), pending()] == [6, 3]",
+        "said(\"1 max node group size reached, 5 node(s) didn't match Pod's node affinity/selector\")",
+    ]);
+}
+
+#[test]
+fn each_static_volume_serves_one_claim_and_a_new_one_lets_another_pod_in() {
+    let disk = "storageClassName: local, accessModes: [ReadWriteOnce]";
+    let volume = |name: &str| {
+        object("v1", "PersistentVolume", name, &format!("{disk}, capacity: {{storage: 1Gi}}"))
+            + "status: {phase: Available}\n"
+    };
+    let database = |name: &str| {
+        let mount = format!("volumes: [{{name: data, persistentVolumeClaim: {{claimName: {name}}}}}]");
+        object("v1", "PersistentVolumeClaim", name, &format!("{disk}, resources: {{requests: {{storage: 1Gi}}}}"))
+            + &deployment_with(name, 1, "requests: {cpu: 1}", &mount)
+    };
+    let class = "---\napiVersion: storage.k8s.io/v1\nkind: StorageClass\nmetadata: {name: local}\n\
+                 provisioner: kubernetes.io/no-provisioner\nvolumeBindingMode: WaitForFirstConsumer\n";
+    let input = group("pool", 8, "size: 1")
+        + class
+        + &volume("one")
+        + &volume("two")
+        + &["a", "b", "c", "d"].map(database).concat();
+    run(&input, "").expect(&["pending() == 2", "nodes() == 1"]);
+    run(&(input + &at("2m", &volume("three"))), "").expect(&["pending() == 1", "nodes() == 1"]);
 }

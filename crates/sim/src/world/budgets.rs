@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_engine::Observation;
-use plimsoll_model::{Count, DisruptionBudget, Key, Kind, Name, Object, Pod};
+use plimsoll_engine::{BudgetIndex, Observation};
+use plimsoll_model::{Count, DisruptionBudget, Key, Kind, Object, Pod};
 
 use super::World;
 
@@ -18,11 +18,6 @@ struct Budget {
 }
 
 impl Budget {
-    fn covers(&self, pod: &Pod) -> bool {
-        self.object.key.namespace == pod.key.namespace
-            && self.object.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
-    }
-
     fn count(&mut self, pod: &Pod, workload: &Option<(Kind, Key)>, sign: i32) {
         let add = |count: &mut u32, counts: bool| *count = count.strict_add_signed(sign * i32::from(counts));
         let scalable = workload.as_ref().is_some_and(|(kind, _)| !matches!(kind, Kind::Job | Kind::DaemonSet));
@@ -35,50 +30,63 @@ impl Budget {
 #[derive(Debug, Default)]
 pub(super) struct Budgets {
     all: BTreeMap<Key, Budget>,
+    index: BudgetIndex,
+    /// The budgets that have covered pods of each workload.
+    by_workload: BTreeMap<(Kind, Key), BTreeSet<Key>>,
+    /// Those that are new. One visit to every pod serves them all.
+    uncounted: BTreeSet<Key>,
     stale: BTreeSet<Key>,
 }
 
 impl Budgets {
     /// `sign` is 1 for a pod as it has become, and -1 for a pod as it was.
     pub fn count(&mut self, pod: &Pod, workload: &Option<(Kind, Key)>, sign: i32) {
-        let namespace = &pod.key.namespace;
-        let near = self.all.range_mut(Key::new(namespace.clone(), "")..);
-        for (key, budget) in near.take_while(|(key, _)| key.namespace == *namespace) {
-            if budget.covers(pod) {
+        self.count_in(pod, workload, sign, false);
+    }
+
+    fn count_in(&mut self, pod: &Pod, workload: &Option<(Kind, Key)>, sign: i32, new_ones: bool) {
+        for key in self.index.near(pod).filter(|&key| self.uncounted.contains(key) == new_ones) {
+            if let Some(budget) = self.all.get_mut(key).filter(|budget| budget.object.covers(pod)) {
                 budget.count(pod, workload, sign);
+                workload.iter().for_each(|id| _ = self.by_workload.entry(id.clone()).or_default().insert(key.clone()));
                 self.stale.insert(key.clone());
             }
         }
     }
 
-    pub fn revisit(&mut self, namespace: &Name) {
-        self.stale.extend(self.all.keys().filter(|key| key.namespace == *namespace).cloned());
+    /// The workload's replicas have changed.
+    pub fn revisit(&mut self, workload: &(Kind, Key)) {
+        let known = self.by_workload.get(workload).into_iter().flatten().filter(|key| self.all.contains_key(key));
+        self.stale.extend(known.cloned());
+    }
+
+    pub fn insert(&mut self, object: DisruptionBudget) {
+        let key = object.key.clone();
+        self.remove(&key);
+        self.index.insert(&object);
+        self.all.insert(key.clone(), Budget { object, healthy: 0, pods: BTreeMap::new(), unscalable: 0 });
+        self.uncounted.insert(key);
     }
 
     pub fn remove(&mut self, key: &Key) {
-        self.all.remove(key);
+        self.all.remove(key).inspect(|budget| self.index.remove(&budget.object));
+        self.uncounted.remove(key);
         self.stale.remove(key);
     }
 
     pub fn covering(&self, pod: &Pod) -> Vec<Key> {
-        self.all.values().filter(|budget| budget.covers(pod)).map(|budget| budget.object.key.clone()).collect()
+        self.index.near(pod).filter(|key| self.all[key].object.covers(pod)).cloned().collect()
     }
 }
 
 impl World {
-    pub(super) fn apply_budget(&mut self, object: DisruptionBudget) {
-        let key = object.key.clone();
-        let mut budget = Budget { object, healthy: 0, pods: BTreeMap::new(), unscalable: 0 };
-        for entry in self.snapshot.pods() {
-            if budget.covers(&entry.pod) {
-                budget.count(&entry.pod, &self.origins[&entry.pod.key].workload, 1);
-            }
-        }
-        self.budgets.all.insert(key.clone(), budget);
-        self.budgets.stale.insert(key);
-    }
-
     pub(super) fn publish_budgets(&mut self) {
+        if !self.budgets.uncounted.is_empty() {
+            for pod in self.snapshot.pods().map(|entry| &entry.pod) {
+                self.budgets.count_in(pod, &self.origins[&pod.key].workload, 1, true);
+            }
+            self.budgets.stale.append(&mut self.budgets.uncounted);
+        }
         while let Some(key) = self.budgets.stale.pop_first() {
             let budget = &self.budgets.all[&key];
             let allowed = self.desired_healthy(budget).map_or(0, |desired| budget.healthy.saturating_sub(desired));

@@ -161,7 +161,7 @@ impl World {
         }
         self.timers.extend(controller.ends.map(|ends| (ends, Timer::Reconcile(id.0, id.1.clone()))));
         self.stale_controllers.insert(id.clone());
-        self.budgets.revisit(&id.1.namespace);
+        self.budgets.revisit(&id);
         self.controllers.insert(id, controller);
     }
 
@@ -169,7 +169,7 @@ impl World {
         let Some(controller) = self.controllers.get_mut(id) else { return };
         controller.workload.replicas = replicas;
         self.stale_controllers.insert(id.clone());
-        self.budgets.revisit(&id.1.namespace);
+        self.budgets.revisit(id);
     }
 
     /// Shows watchers the workload itself, or a ReplicaSet of it.

@@ -18,7 +18,7 @@ impl World {
             Object::Workload(workload) if workload.kind == Kind::DaemonSet => self.apply_daemon_set(*workload, &value),
             Object::Workload(workload) => self.apply_workload(*workload, &value, pace),
             Object::VolumeClaim(claim) => self.apply_claim(*claim),
-            Object::DisruptionBudget(budget) => self.apply_budget(*budget),
+            Object::DisruptionBudget(budget) => self.budgets.insert(*budget),
             Object::CapacityQuota(mut quota) => {
                 match self.objects.get(&(Kind::CapacityQuota, Key::cluster(quota.name.clone()))) {
                     Some(Object::CapacityQuota(old)) => {

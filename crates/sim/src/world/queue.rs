@@ -29,13 +29,13 @@ fn turn(id: PodId, entry: &PodEntry) -> Turn {
 pub(super) struct Queue {
     pods: BTreeMap<ClassId, BTreeSet<Turn>>,
     promising: BTreeMap<Turn, ClassId>,
-    /// Some node had the resources, so any change may let them in.
+    /// Some node that accepts them had the resources, so any change may let them in.
     stuck: BTreeMap<Turn, ClassId>,
-    /// No node had the resources.
+    /// None had.
     starved: BTreeMap<Turn, (ClassId, Size)>,
     /// The classes that any binding may let in.
     dependent: BTreeSet<ClassId>,
-    /// The nodes that may have more room than when the starved classes were tried.
+    /// The nodes that have changed, or may have more room than when the starved classes were tried.
     openings: BTreeSet<Name>,
     /// From where on the starved classes have yet to be offered those.
     unoffered: Option<Bound<Turn>>,
@@ -108,7 +108,7 @@ impl Queue {
         let rooms: Vec<_> = open.map(|node| (node, size(cluster.free(node)))).collect();
         let may_fit = |&(turn, &(class, need)): &(&Turn, &(ClassId, Size))| {
             let suits = |&(node, room): &(NodeId, Size)| {
-                room[0] >= need[0] && room[1] >= need[1] && cluster.has_labels_for(class, node)
+                room[0] >= need[0] && room[1] >= need[1] && cluster.accepts(class, node).is_ok()
             };
             is_crowded || lowest.is_some_and(|lowest| lowest < turn.0.0) || rooms.iter().any(suits)
         };
@@ -127,7 +127,7 @@ impl Queue {
     /// When one pod fails, so would the rest of its class.
     pub fn fail(&mut self, cluster: &Cluster, class: ClassId) {
         let Some((head, _)) = self.promising.pop_first() else { return };
-        if cluster.next_with_room(class, Tier::Ready, None).is_some() {
+        if cluster.with_room(class, Tier::Ready, None).any(|node| cluster.accepts(class, node).is_ok()) {
             self.stuck.insert(head, class);
         } else {
             self.starved.insert(head, (class, size(&cluster.class(class).shape.requests)));

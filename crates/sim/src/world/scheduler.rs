@@ -70,12 +70,16 @@ impl World {
 
     /// Returns whether any pod was bound.
     fn schedule_once(&mut self) -> bool {
-        let mut bound = false;
+        let (changes, mut bound) = (self.snapshot.resolve_volumes(), false);
+        self.track(changes);
         loop {
-            let changes = self.snapshot.resolve_volumes();
-            self.track(changes);
             let lowest = self.scheduler.lowest_bound_priority();
             let Some((pod, class)) = self.scheduler.queue.next(&self.snapshot, lowest) else { return bound };
+            // An earlier pod may have taken a volume that this one could have had.
+            if let Some(change) = self.snapshot.resolve_volumes_of(pod) {
+                self.track([change]);
+                continue;
+            }
             self.snapshot.cluster.prepare(class);
             match self.choose(class).or_else(|| self.preempt_anywhere(class)) {
                 Some(node) => {
@@ -142,13 +146,17 @@ impl World {
         lower.iter().for_each(|&(other, count)| cluster.remove_pods(other, node, count));
         let helps = !lower.is_empty() && cluster.capacity(class, node).is_ok();
         for (other, count) in lower.iter_mut().filter(|_| helps) {
-            while *count > 0 {
-                cluster.add_pods(*other, node, 1);
-                if cluster.capacity(class, node).is_err() {
-                    cluster.remove_pods(*other, node, 1);
-                    break;
+            // Halving finds the most that can stay.
+            let mut step = (*count - 1).max(1);
+            while step > 0 {
+                cluster.add_pods(*other, node, step);
+                if cluster.capacity(class, node).is_ok() {
+                    *count -= step;
+                    step = step.min(*count);
+                } else {
+                    cluster.remove_pods(*other, node, step);
+                    step /= 2;
                 }
-                *count -= 1;
             }
         }
         lower.retain(|&(_, count)| count > 0);

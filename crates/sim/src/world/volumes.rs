@@ -101,7 +101,7 @@ impl World {
                 .is_none_or(|(labels, required)| required.matches("", labels))
         };
         if let Some(free) =
-            self.snapshot.storage().free_volumes(claim).filter(reachable).min_by_key(|volume| volume.size())
+            self.snapshot.storage().volumes.free_for(claim).filter(reachable).min_by_key(|volume| volume.size())
         {
             return Some(free.clone());
         }

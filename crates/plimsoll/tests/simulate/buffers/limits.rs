@@ -74,3 +74,15 @@ fn a_suspended_node_keeps_its_address_and_its_memory_counts_as_disk() {
     Simulation::new(&input("disk: 340Gi"), "")
         .expect(&[&has("cold", [1, 2, 0, 0]), "said('is not suspended: CloudQuota/region')"]);
 }
+
+#[test]
+fn a_standby_buffer_leaves_a_class_the_nodes_of_its_minimum() {
+    let spec = "priorities: [{nodepools: [pool]}], minimumCapacity: {targetNodeCount: 2}";
+    let input = pool("labels: {cloud.google.com/compute-class: web}")
+        + &object("cloud.google.com/v1", "ComputeClass", "web", spec)
+        + &unit_with("requests: {cpu: 3}", "nodeSelector: {cloud.google.com/compute-class: web}")
+        + &standby(2);
+    Simulation::new(&(input.clone() + &quota("nodes: 3")), "")
+        .expect(&["suspended() == 1", &has("cold", [0, 1, 0, 1])]);
+    Simulation::new(&input, "").expect(&["count('create') == 4", "nodes() == 4", &has("cold", [0, 2, 0, 0])]);
+}

@@ -1,7 +1,7 @@
 //! Drains: side by side, undone, interrupted, and not repeated.
 
-use super::{OPTIMIZE, light_pair, pool, settles_at, taints};
-use crate::manifests::{at, budget, deployment, group, pods_annotated};
+use super::{OPTIMIZE, light_pair, on_group, pool, settles_at, taints};
+use crate::manifests::{at, budget, deployment, deployment_with, group, pods_annotated, until};
 use crate::vocabulary::Simulation;
 
 /// It leaves time for things to happen between the taint at 10m and the first eviction at 12m.
@@ -107,5 +107,19 @@ fn a_steady_cluster_settles_and_stays_for_a_day() {
                 assert!(times.iter().all(|&at| at < 5400.0), "{profile} {args}: {action} at {times:?}");
             }
         }
+    }
+}
+
+#[test]
+fn a_node_that_empties_is_not_kept_waiting_by_a_long_queue() {
+    let lone = group("lone", 4, "size: 1, taints: [{key: lone, effect: NoSchedule}]");
+    let own = format!("{}, tolerations: [{{key: lone}}]", on_group("lone"));
+    let args = format!("{SLOW} --max-drain-parallelism 1 --max-scale-down-parallelism 2 --for 40m");
+    for ends in [900, 1000, 1100] {
+        let job = until(&format!("{ends}s"), &deployment_with("job", 1, "requests: {cpu: 3}", &own));
+        let input = pool(100) + &deployment("web", 100, "500m") + &lone + &job;
+        // Ten minutes unneeded, two with its taint, and ten seconds each for the review and the cloud.
+        let gone = format!("count('delete', 'lone', before={}) == 1", ends + 745);
+        Simulation::new(&input, &args).expect(&[&gone, "nodes('pool') > 50"]);
     }
 }

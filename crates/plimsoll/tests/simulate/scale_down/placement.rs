@@ -112,3 +112,13 @@ fn volumes_keep_a_node_in_each_of_their_zones() {
     settles_at(2, &(zones(2) + &database("a") + &database("b")), "")
         .expect(&["[nodes('a'), nodes('b')] == [1, 1]", "count('evict') == 0"]);
 }
+
+#[test]
+fn pods_find_the_one_other_node_of_their_team_among_many_that_could_go() {
+    let team = |team: u32| {
+        let (name, label) = (format!("team-{team}"), format!("{{team: t{team}}}"));
+        group(&name, 4, &format!("size: 2, labels: {label}"))
+            + &deployment_with(&name, 2, "requests: {cpu: 500m}", &format!("nodeSelector: {label}"))
+    };
+    settles_at(20, &(0..20).map(team).collect::<String>(), "").expect(&["count('evict') == 20"]);
+}
