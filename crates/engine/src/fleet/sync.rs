@@ -125,7 +125,7 @@ impl Fleet {
         let gone = record.as_ref().is_none_or(|record| record.state == MachineState::Deleting);
         let (running, switching) = (group.spec.draw, state.posture.is_some_and(|posture| posture.switching));
         state.draw = match record.as_ref().map(|record| &record.state) {
-            _ if gone => state.draw.or(Some(running)),
+            _ if gone => state.draw.or(Some(if state.is_sealed() { running.in_transit() } else { running })),
             Some(MachineState::Suspended) if !switching => Some(running.suspended()),
             Some(machine) if switching || machine.is_dormant() => Some(running.in_transit()),
             _ => Some(running),
@@ -308,8 +308,9 @@ impl Fleet {
             let is_remembered = |state: &&NodeState| awaiting_since.is_none_or(|since| state.node.created <= since);
             remembered.min(self.nodes.values().filter(own).filter(is_remembered).count() as u32)
         });
-        let forgotten =
-            group.unlisted.map(|since| if census.unregistered + unseen == 0 { since } else { since + provision_time });
+        // One that has been created for an order may have nodes before any list has it.
+        let is_done = census.unregistered + unseen == 0 && !(group.unborn && size > 0);
+        let forgotten = group.unlisted.map(|since| if is_done { since } else { since + provision_time });
         let keep = forgotten.is_none_or(|at| now < at);
         let account = GroupAccount {
             possible: group.footprints(),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use plimsoll_model::{MachineRef, MachineState, Name, Time};
+use rustc_hash::FxHashMap;
 
 use crate::Shrink;
 use crate::fleet::{Dead, Fleet};
@@ -20,7 +21,12 @@ const REGISTRATION_SLACK: Duration = Duration::from_mins(2);
 #[derive(Debug, Default)]
 pub(super) struct Cull {
     looks: BTreeMap<Name, Look>,
+    /// Nodes that pods have been bound to and that the watch has yet to show, each with when that was seen.
+    rumours: FxHashMap<Name, Time>,
 }
+
+/// Machines that seemed dead, as they were then.
+type Suspects = BTreeMap<Name, MachineState>;
 
 /// The last one at a group.
 #[derive(Debug)]
@@ -28,7 +34,7 @@ struct Look {
     next: Time,
     /// After the next call.
     gap: Duration,
-    dead: Vec<Name>,
+    dead: Suspects,
 }
 
 fn last_segment(id: &str) -> &str {
@@ -47,17 +53,29 @@ fn may_have_node(fleet: &Fleet, machine: &str, since: Time) -> bool {
 }
 
 impl Cull {
+    /// A pod has come to a node that is not known.
+    pub fn hear_of(&mut self, now: Time, node: &Name) {
+        self.rumours.insert(node.clone(), now);
+    }
+
+    pub fn forget_rumours(&mut self, now: Time, fleet: &Fleet) {
+        self.rumours.retain(|node, heard| fleet.node(node).is_none() && now < *heard + REGISTRATION_SLACK);
+    }
+
     pub fn run(&mut self, now: Time, fleet: &Fleet, orders: &mut Orders) {
         self.looks.retain(|group, _| fleet.dead().contains_key(group));
         for (name, dead) in fleet.dead() {
-            let last = self.looks.entry(name.clone()).or_insert(Look { next: now, gap: FIRST_GAP, dead: Vec::new() });
+            let last =
+                self.looks.entry(name.clone()).or_insert(Look { next: now, gap: FIRST_GAP, dead: Suspects::new() });
             if now < last.next {
                 continue;
             }
             // A look that comes late follows a time in which nothing was watched.
-            let suspects = if now <= last.next + PUNCTUAL { std::mem::take(&mut last.dead) } else { Vec::new() };
+            let is_current = now <= last.next + PUNCTUAL && self.rumours.is_empty();
+            let suspects = if is_current { std::mem::take(&mut last.dead) } else { Suspects::new() };
             let shrink = choose(fleet, orders, name, dead, &suspects);
-            last.dead = dead.machines.iter().map(|(id, _)| id.clone()).collect();
+            let as_it_is = |(id, _): &(Name, Time)| Some((id.clone(), fleet.machine_state(name, id)?.clone()));
+            last.dead = dead.machines.iter().filter_map(as_it_is).collect();
             last.next = now + if shrink.is_some() { last.gap } else { FIRST_GAP };
             if let Some(shrink) = shrink {
                 last.gap = (last.gap * 2).min(LONGEST_GAP);
@@ -71,14 +89,15 @@ impl Cull {
     }
 }
 
-/// A machine that runs goes only if it was among the `suspects` of the last look too, in case the watch was behind.
-fn choose(fleet: &Fleet, orders: &Orders, name: &Name, dead: &Dead, suspects: &[Name]) -> Option<Shrink> {
+/// A machine that runs goes only if it was the same at the last look, in case it is joining and the watch is behind.
+fn choose(fleet: &Fleet, orders: &Orders, name: &Name, dead: &Dead, suspects: &Suspects) -> Option<Shrink> {
     let group = Some(fleet.group(name)).filter(|group| group.unreadable.is_none() && group.is_read())?;
     // Many clouds refuse a whole call that would go below the minimum size, so that part gets a call of its own.
     let most = Some(group.target.saturating_sub(group.spec.min_size)).filter(|&spare| spare > 0).unwrap_or(u32::MAX);
     let goes = |(id, since): &&(Name, Time)| {
-        let certain = matches!(group.machines[id].state, MachineState::Failed(_))
-            || (suspects.binary_search(id).is_ok() && !may_have_node(fleet, id, *since));
+        let state = &group.machines[id].state;
+        let certain = matches!(state, MachineState::Failed(_))
+            || (suspects.get(id) == Some(state) && !may_have_node(fleet, id, *since));
         certain && !orders.deletions.includes(id)
     };
     let machines = dead.machines.iter().filter(goes).take(most as usize);

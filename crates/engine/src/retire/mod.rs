@@ -114,6 +114,10 @@ impl Retirement {
         let left = change.before.as_ref().and_then(|entry| entry.pod.state.node());
         let emptied = left.is_some_and(|node| !self.drains.contains_key(node) && snapshot.is_idle(node));
         self.review_for(now, if emptied { Cause::Vacancy } else { Cause::Churn });
+        let reached = change.after.as_ref().and_then(|entry| entry.pod.state.node()).filter(|&node| Some(node) != left);
+        if let Some(node) = reached.filter(|node| snapshot.node_id(node).is_none()) {
+            self.cull.hear_of(now, node);
+        }
         for (entry, sign) in [(&change.before, -1), (&change.after, 1)] {
             let waiting = |pod: &&Pod| pod.role == Role::Daemon && pod.state == PodState::Unschedulable;
             let pod = entry.as_ref().map(|entry| &entry.pod).filter(waiting);
@@ -219,6 +223,7 @@ impl Retirement {
         }
         self.mark(engine, now);
         self.cull_from.take_if(|from| *from <= now);
+        self.cull.forget_rumours(now, &engine.fleet);
         if self.hold.is_none() && self.cull_from.is_none() {
             self.cull.run(now, &engine.fleet, &mut engine.orders);
         }
