@@ -25,7 +25,7 @@ pub(crate) type Baskets = BTreeMap<Name, Basket>;
 
 impl Engine {
     pub(crate) fn supply(&self, now: Time) -> Supply<'_> {
-        Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby: false }
+        Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby: None }
     }
 
     pub(crate) fn scale_up(&mut self, now: Time, hold: Option<&Hold>) {
@@ -73,7 +73,7 @@ impl Engine {
         if unfinished {
             return waiting.into_iter().for_each(|class| self.demand.agenda.arrived(now, class));
         }
-        let supply = Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby: false };
+        let supply = Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby: None };
         let reasons = supply.explain(&mut self.snapshot.cluster, &waiting);
         self.conclude(now, waiting.into_iter().zip(reasons.into_iter().map(Some)));
     }

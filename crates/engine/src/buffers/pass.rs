@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use plimsoll_model::Time;
+use plimsoll_model::{Name, Time};
 
 use super::seating::Party;
 use super::status::Shortages;
 use super::target::Context;
 use super::yielding::Concession;
 use super::{Buffers, PASS_AFTER, Tracked, reference};
-use crate::purchase::{Offer, Purchase, Supply};
+use crate::cluster::{Cluster, WideRule};
+use crate::purchase::{Purchase, Supply};
 use crate::readings::Urgency;
 use crate::retire::Cause;
 use crate::scale_up::Baskets;
@@ -27,6 +28,11 @@ impl Buffers {
         party.short().next().filter(|_| !self.supply_changed)?;
         let known = self.known_shortages(party);
         party.short().map(|lot| Some((lot, known.get(&lot)?.clone()))).collect()
+    }
+
+    fn active_wide_rules(&self, cluster: &Cluster) -> Vec<(Name, WideRule)> {
+        let active = self.iter().filter_map(Tracked::lot).filter(|&(lot, units)| !lot.standby && units > 0);
+        active.filter_map(|(lot, _)| cluster.wide_rule(lot.class)).collect()
     }
 
     fn cut_pause_short(&mut self, now: Time) {
@@ -135,7 +141,10 @@ impl Engine {
         let run = self.cold_start_time();
         self.buffers.bought.retain(|_, (at, _)| now < *at + run);
         let coming = before.iter().filter_map(|(lot, _)| Some((lot.class, self.buffers.bought.get(lot)?.1))).collect();
-        let offers = self.offers_for_units(now, party);
+        let spreads = self.buffers.active_wide_rules(&self.snapshot.cluster);
+        let for_standby = party.standby.then_some(&spreads[..]);
+        let offers = Supply { for_standby, ..self.supply(now) }
+            .offers_for(&self.snapshot.cluster, before.iter().map(|(lot, _)| lot.class));
         let allowance = self.ledger.allowance(offers.iter().map(|offer| &offer.group));
         let (settings, apart) = (&self.settings.purchase, party.standby);
         let purchase = Purchase { settings, offers, allowance, coming: &coming, selective: true, apart };
@@ -153,21 +162,9 @@ impl Engine {
             return self.buffers.call_pass(now + PASS_AFTER);
         }
         let classes: Vec<_> = party.short().map(|lot| lot.class).collect();
-        let supply =
-            Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby: party.standby };
+        let supply = Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby };
         let reasons = supply.explain(&mut self.snapshot.cluster, &classes);
         shortages.extend(party.short().zip(reasons.into_iter().map(Arc::new)));
-    }
-
-    /// A suspended node in a zone of its own would hold back spread units, until they took it and left it unneeded.
-    fn offers_for_units(&self, now: Time, party: &Party) -> Vec<Offer> {
-        let (supply, cluster) = (Supply { for_standby: party.standby, ..self.supply(now) }, &self.snapshot.cluster);
-        let mut offers = supply.offers_for(cluster, party.short().map(|lot| lot.class));
-        let active = self.buffers.iter().filter_map(Tracked::lot).filter(|&(lot, units)| !lot.standby && units > 0);
-        for rule in active.filter(|_| party.standby).filter_map(|(lot, _)| cluster.wide_rule(lot.class)) {
-            offers.iter_mut().for_each(|offer| offer.shunned |= offer.opens_domain(&rule));
-        }
-        offers
     }
 
     fn order_units(&mut self, now: Time, mut baskets: Baskets) {

@@ -248,7 +248,7 @@ impl Engine {
         if self.can_report() {
             self.quotas.report(now, &mut self.ledger, &mut self.out);
             let supply =
-                Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby: false };
+                Supply { now, fleet: &self.fleet, ledger: &self.ledger, orders: &self.orders, for_standby: None };
             self.class_statuses.report(supply, &mut self.out);
         }
     }

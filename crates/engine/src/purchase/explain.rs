@@ -115,8 +115,9 @@ impl Supply<'_> {
         uncountable: Option<&Name>,
         failures: &Failures<'a>,
     ) -> Vec<Obstacle> {
+        let least = 1 + u32::from(self.draws_units(group));
         let limits =
-            self.ledger.overruns(name, 1, false).into_iter().map(|(limit, short)| Obstacle::Exceeds(limit, short));
+            self.ledger.overruns(name, least, false).into_iter().map(|(limit, short)| Obstacle::Exceeds(limit, short));
         match self.closed(name, group, uncountable, failures) {
             Some(obstacle @ Obstacle::CannotSuspend(_)) => vec![obstacle],
             closed => closed.into_iter().chain(limits).collect(),

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use plimsoll_model::{Name, Time};
 
-use super::lanes;
 use crate::Obstacle;
 use crate::book::Backoff;
 use crate::classes::{Audience, Pool, Rank};
-use crate::cluster::{ClassId, Cluster, WideRule};
+use crate::cluster::{ClassId, Cluster, Domain, WideRule};
 use crate::fleet::{Fleet, GroupState, Template};
 use crate::ledger::Ledger;
 use crate::orders::Orders;
@@ -32,8 +31,8 @@ pub(crate) struct Offer {
     pub suspect: bool,
     pub rank: Rank,
     pub auto_created: bool,
-    /// Whatever its price, it comes after the others of its rank.
-    pub shunned: bool,
+    /// See [`Supply::draws_units`]. Whatever its price, it comes after the others of its rank.
+    pub draws_units: bool,
 }
 
 /// The lesser is tried first. Timeouts lead, or two bad priorities would take turns and a third never be reached.
@@ -42,19 +41,13 @@ pub(crate) struct Precedence {
     timeouts: u32,
     tier: u32,
     preference: u32,
-    shunned: bool,
+    draws_units: bool,
 }
 
 impl Offer {
     pub fn precedence(&self) -> Precedence {
-        let Self { timeouts, rank: Rank { tier, preference, .. }, shunned, .. } = *self;
-        Precedence { timeouts, tier, preference, shunned }
-    }
-
-    /// Whether its nodes would be the first of a domain that the class is spread over.
-    pub fn opens_domain(&self, (key, rule): &(Name, WideRule)) -> bool {
-        let WideRule::Spread { counts, .. } = rule else { return false };
-        lanes::domain_of(self, key).is_some_and(|own| counts.iter().all(|&(known, _)| known != own))
+        let Self { timeouts, rank: Rank { tier, preference, .. }, draws_units, .. } = *self;
+        Precedence { timeouts, tier, preference, draws_units }
     }
 }
 
@@ -67,8 +60,8 @@ pub(crate) struct Supply<'a> {
     pub fleet: &'a Fleet,
     pub ledger: &'a Ledger,
     pub orders: &'a Orders,
-    /// Only groups whose machines can be suspended will do.
-    pub for_standby: bool,
+    /// Only groups whose machines can be suspended will do. It holds the rules by which active units are spread.
+    pub for_standby: Option<&'a [(Name, WideRule)]>,
 }
 
 /// The failures that are remembered. Auto-created groups share theirs, or hundreds would each be found to fail.
@@ -162,10 +155,23 @@ impl<'a> Supply<'a> {
                 suspect: failures.of(name, group).is_some(),
                 rank: group.rank.clone(),
                 auto_created: group.spec.auto_created,
-                shunned: false,
+                draws_units: self.draws_units(group),
             }
         };
         groups.filter_map(known).map(offer).collect()
+    }
+
+    /// Whether a standby node there would be the first of a domain that active units then have to spread to. They would
+    /// take it, so standby gains only from a second node. Alone it would be found unneeded, and bought again.
+    pub(super) fn draws_units(self, group: &GroupState) -> bool {
+        let upsets = |(key, rule): &(Name, WideRule)| {
+            let WideRule::Spread { counts, max_skew, .. } = rule else { return false };
+            let own =
+                group.template.as_ref().and_then(|node| node.class.labels.get(key)).map(|value| Domain::of(value));
+            own.is_some_and(|own| counts.iter().all(|&(known, _)| known != own))
+                && counts.iter().any(|(_, count)| count > max_skew)
+        };
+        self.for_standby.unwrap_or_default().iter().any(upsets)
     }
 
     pub(super) fn closed(
@@ -178,7 +184,7 @@ impl<'a> Supply<'a> {
         let backoff = failures.of(name, group).filter(|backoff| self.now < backoff.until);
         let in_doubt =
             !group.is_read() || self.orders.deletions.unsettled().any(|call| call.whole && call.group == *name);
-        (self.for_standby.then(|| group.suspend_bar()).flatten().map(Obstacle::CannotSuspend))
+        (self.for_standby.and_then(|_| group.suspend_bar()).map(Obstacle::CannotSuspend))
             .or_else(|| group.rank.class.clone().zip(group.rank.bar).map(|(class, bar)| Obstacle::Barred(class, bar)))
             .or_else(|| group.unreadable.clone().map(Obstacle::Unreadable))
             .or_else(|| group.spec.options.zero_or_max.then_some(Obstacle::AllOrNothing))

@@ -39,7 +39,9 @@ impl Purchase<'_> {
         let audience = Audience::new(asks.iter().map(listener));
         let mut marks = vec![Vec::new(); self.offers.len()];
         let mut order: Vec<_> = (0..self.offers.len())
-            .filter(|&index| !classes.is_empty() && self.allowance.affordable(index) > 0)
+            .filter(|&index| {
+                !classes.is_empty() && self.allowance.affordable(index) > self.offers[index].draws_units.into()
+            })
             .collect();
         order.sort_by_key(|&index| self.selective.then(|| self.offers[index].precedence()));
         // For each ask, how far it has gone below its best precedence.

@@ -86,3 +86,20 @@ fn a_standby_buffer_leaves_a_class_the_nodes_of_its_minimum() {
         .expect(&["suspended() == 1", &has("cold", [0, 1, 0, 1])]);
     Simulation::new(&input, "").expect(&["count('create') == 4", "nodes() == 4", &has("cold", [0, 2, 0, 0])]);
 }
+
+#[test]
+fn a_standby_node_opens_a_zone_to_spread_units_only_where_a_second_can_follow() {
+    let cold = unit("3").replace("unit", "plain") + &standby(1).replace("unit", "plain");
+    let hot = spread_unit("1", "topology.kubernetes.io/zone") + &active(3);
+    let run = |home: &str, limits: &str| {
+        let input = pool(&format!("zone: a, {home}")) + &group("far", 4, "zone: b, price: 0.1") + &quota(limits);
+        Simulation::new(&(input + &hot + &cold), "--for 3h")
+    };
+    run("size: 1", "nodes: 9").expect(&["nodes('far') == 0", &has("cold", [0, 1, 0, 0])]);
+    run("size: 1, maxSize: 1", "nodes: 3").expect(&["count('create') == 2", &has("cold", [0, 1, 0, 0])]);
+    run("size: 1, maxSize: 1", "nodes: 2").expect(&[
+        "count('create') == 0",
+        &has("cold", [0, 0, 0, 1]),
+        "said('exceeded quota')",
+    ]);
+}

@@ -2,6 +2,7 @@
 
 use plimsoll_engine::{Engine, inspect::BufferReport};
 use plimsoll_model::well_known::SUSPENDED_TAINT;
+use plimsoll_model::well_known::ZONE;
 use plimsoll_model::{BufferStatus, MachineState, Name, Node, Pod, Power, Role, Standby, Strategy};
 
 use super::knowledge::Drain;
@@ -98,15 +99,19 @@ impl Checker {
             let mut machines = self.sound_groups(world).filter_map(|group| group.machines.get(&node.name));
             machines.any(|machine| machine.state == MachineState::Suspended) && !is_sealed(node)
         });
+        let active_units_spread = world.buffers.keys().filter_map(|key| engine.buffer(key)).any(|report| {
+            report.status.is_some_and(|status| status.provisioning_strategy == Strategy::ACTIVE)
+                && report.unit.is_some_and(|unit| unit.spread.iter().any(|rule| rule.term.topology_key == ZONE))
+        });
         let complaint = |key| {
             let Some(report) = engine.buffer(key) else { return Some("is not known") };
-            self.buffer_complaint(world, &report)
+            self.buffer_complaint(world, &report, active_units_spread)
         };
         (stranger.map(|node| format!("{} is suspended and not sealed", node.name)))
             .or_else(|| world.buffers.keys().find_map(|key| Some(format!("the buffer {key} {}", complaint(key)?))))
     }
 
-    fn buffer_complaint(&self, world: &World, report: &BufferReport<'_>) -> Option<&'static str> {
+    fn buffer_complaint(&self, world: &World, report: &BufferReport<'_>, spread: bool) -> Option<&'static str> {
         let Some(status) = report.status else { return Some("has no status") };
         let (Some(shape), Some(target), units) = (report.unit, status.replicas, status.units) else {
             return status.condition(BufferStatus::READY).is_none_or(|ready| ready.status).then_some("has no target");
@@ -124,7 +129,9 @@ impl Checker {
         };
         let could_be_bought = || {
             let serves = |group: &CloudGroup| {
-                let may_hold = !standby || template(group).capacity.gpus() == 0;
+                // Active units that `spread` would take the first standby node of a zone.
+                let is_alone = self.truth.nodes().all(|node| node.labels.get(ZONE) != template(group).labels.get(ZONE));
+                let may_hold = !standby || (template(group).capacity.gpus() == 0 && !(spread && is_alone));
                 may_hold
                     && !classes::is_reserved_against(&self.truth, group, &unit)
                     && fit::fits_new(&self.truth, template(group), &unit)
