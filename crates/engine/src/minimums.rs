@@ -9,7 +9,6 @@ use crate::Engine;
 use crate::classes::Rank;
 use crate::cluster::NodeId;
 use crate::fleet::GroupState;
-use crate::pack::worth;
 use crate::purchase::Offer;
 
 /// A class's minimum, or one of its priorities'.
@@ -17,11 +16,16 @@ pub(crate) fn counts_toward(rank: &Rank, class: &Name, priority: Option<usize>) 
     rank.class.as_ref() == Some(class) && (priority.is_none() || rank.priority == priority)
 }
 
-/// Keeps only so many nodes of the `member` groups. Minimums are met with cheap ones, so those are taken to be theirs.
-fn keep_largest(nodes: &mut Vec<(&GroupState, NodeId)>, most: u32, member: impl Fn(&GroupState) -> bool) {
-    let mut members: Vec<_> = nodes.iter().rev().filter(|(group, _)| member(group)).collect();
-    members.sort_by_key(|(group, _)| Reverse(group.template.as_ref().map(|node| worth(&node.capacity).to_bits())));
-    let dropped: BTreeSet<_> = members.into_iter().skip(most as usize).map(|&(_, node)| node).collect();
+/// Keeps only so many nodes of the `member` groups, those of the greatest `merit`.
+fn keep_best<M: Ord>(
+    nodes: &mut Vec<(&GroupState, NodeId)>,
+    most: u32,
+    member: impl Fn(&GroupState) -> bool,
+    merit: impl Fn(NodeId) -> M,
+) {
+    let mut members: Vec<_> = nodes.iter().rev().filter(|(group, _)| member(group)).map(|&(_, node)| node).collect();
+    members.sort_by_cached_key(|&node| Reverse(merit(node)));
+    let dropped: BTreeSet<_> = members.into_iter().skip(most as usize).collect();
     nodes.retain(|(_, node)| !dropped.contains(node));
 }
 
@@ -40,16 +44,20 @@ impl Engine {
         members.map(|(name, _)| self.running_size(name)).sum()
     }
 
-    /// Of nodes that could go on standby, drops those that a minimum would have to buy again.
-    pub(crate) fn leave_to_minimums(&self, nodes: &mut Vec<(&GroupState, NodeId)>) {
+    /// Of nodes that could go on standby, drops as many as a minimum would have to buy again.
+    pub(crate) fn leave_to_minimums<M: Ord>(
+        &self,
+        nodes: &mut Vec<(&GroupState, NodeId)>,
+        merit: impl Fn(NodeId) -> M,
+    ) {
         let floored = self.fleet.groups_in_use().filter(|(_, group)| group.spec.min_size > 0);
         for (name, group) in floored.filter(|_| self.settings.purchase.enforce_min_size) {
             let surplus = self.running_size(name).saturating_sub(group.spec.min_size);
-            keep_largest(nodes, surplus, |other| other.spec.name == *name);
+            keep_best(nodes, surplus, |other| other.spec.name == *name, &merit);
         }
         for (class, priority, least) in self.fleet.classes().minimums() {
             let surplus = self.running_toward(class, priority).saturating_sub(least);
-            keep_largest(nodes, surplus, |group| counts_toward(&group.rank, class, priority));
+            keep_best(nodes, surplus, |group| counts_toward(&group.rank, class, priority), &merit);
         }
     }
 

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use plimsoll_model::{Name, Time};
+use plimsoll_model::Time;
 
 use super::seating::Party;
 use super::status::Shortages;
 use super::target::Context;
 use super::yielding::Concession;
 use super::{Buffers, PASS_AFTER, Tracked, reference};
-use crate::cluster::{Cluster, WideRule};
-use crate::purchase::{Purchase, Supply};
+use crate::cluster::Cluster;
+use crate::purchase::{ActiveSpread, Purchase, Supply};
 use crate::readings::Urgency;
 use crate::retire::Cause;
 use crate::scale_up::Baskets;
@@ -30,9 +30,9 @@ impl Buffers {
         party.short().map(|lot| Some((lot, known.get(&lot)?.clone()))).collect()
     }
 
-    fn active_wide_rules(&self, cluster: &Cluster) -> Vec<(Name, WideRule)> {
+    fn active_spreads(&self, cluster: &Cluster) -> Vec<ActiveSpread> {
         let active = self.iter().filter_map(Tracked::lot).filter(|&(lot, units)| !lot.standby && units > 0);
-        active.filter_map(|(lot, _)| cluster.wide_rule(lot.class)).collect()
+        active.filter_map(|(lot, _)| ActiveSpread::of(cluster, lot.class)).collect()
     }
 
     fn cut_pause_short(&mut self, now: Time) {
@@ -55,7 +55,7 @@ impl Engine {
 
     pub(crate) fn keep_buffers(&mut self, now: Time, hold: Option<&Hold>) {
         // A review that took the seats for current would find the nodes that have come since unneeded.
-        if self.retirement.is_review_due(now) {
+        if self.hold.is_none() && self.retirement.is_review_due(now) {
             self.buffers.cut_pause_short(now);
         }
         if self.buffers_deadline().is_none_or(|due| now < due) {
@@ -141,7 +141,7 @@ impl Engine {
         let run = self.cold_start_time();
         self.buffers.bought.retain(|_, (at, _)| now < *at + run);
         let coming = before.iter().filter_map(|(lot, _)| Some((lot.class, self.buffers.bought.get(lot)?.1))).collect();
-        let spreads = self.buffers.active_wide_rules(&self.snapshot.cluster);
+        let spreads = self.buffers.active_spreads(&self.snapshot.cluster);
         let for_standby = party.standby.then_some(&spreads[..]);
         let offers = Supply { for_standby, ..self.supply(now) }
             .offers_for(&self.snapshot.cluster, before.iter().map(|(lot, _)| lot.class));

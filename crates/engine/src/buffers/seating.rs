@@ -65,6 +65,16 @@ impl Party {
         self.short().next().is_some()
     }
 
+    fn seated_before(&self) -> BTreeSet<NodeId> {
+        self.before.values().flatten().map(|&(node, _)| node).collect()
+    }
+
+    /// How many of the units that have no seat the node could take, were each lot alone on it.
+    fn room_on(&self, cluster: &Cluster, node: NodeId) -> u64 {
+        let room = |lot: Lot| cluster.prospect(lot.class, node).unwrap_or(0).min(self.demand.unserved(lot.class));
+        self.short().map(room).map(u64::from).sum()
+    }
+
     /// A packing that worked is kept, since first fit might need more nodes.
     fn sit_as_before(&mut self, cluster: &mut Cluster, allowed: impl Fn(&Cluster, NodeId) -> bool) {
         for class in &self.classes {
@@ -189,7 +199,7 @@ impl Engine {
         let planned = self.fleet.groups_in_use().flat_map(|(_, group)| &group.stand_ins).copied();
         let spare = self.standby.iter().filter(|(_, berth)| berth.is_spare());
         let spare = spare.filter_map(|(name, _)| self.fleet.node(name).filter(|state| !state.is_sealed())?.id);
-        let seated: BTreeSet<_> = active.before.values().flatten().map(|&(node, _)| node).collect();
+        let seated = active.seated_before();
         let is_free = |node: &NodeId| !seated.contains(node) && !self.demand.has_claims_on(*node);
         planned.chain(spare).chain(self.fresh_nodes(now).into_iter().map(|(_, node)| node)).filter(is_free).collect()
     }
@@ -212,7 +222,10 @@ impl Engine {
         if party.is_short() {
             let mut fresh = self.fresh_nodes(now);
             fresh.retain(|&(_, node)| !self.demand.has_claims_on(node) && !active.demand.has_claims_on(node));
-            self.leave_to_minimums(&mut fresh);
+            let seated = party.seated_before();
+            self.leave_to_minimums(&mut fresh, |node| {
+                (seated.contains(&node), party.room_on(&self.snapshot.cluster, node))
+            });
             let fresh: Vec<_> = fresh.into_iter().map(|(_, node)| node).collect();
             party.return_to(&mut self.snapshot.cluster, &fresh);
         }

@@ -150,7 +150,7 @@ impl Agenda {
         if displaced {
             classes.append(&mut self.displaced.classes);
         }
-        // Parked pods take part in any decision that follows a change, so that newer ones cannot jump the queue.
+        // Parked pods take part in any decision after a change of supply, so that newer ones cannot jump the queue.
         if self.retry.take_if(|retry| retry.from <= now).is_some() {
             self.retried = now;
             classes.extend(self.parked.iter().filter(|class| !self.displaced.classes.contains(class)));

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 use plimsoll_model::Name;
 
-pub(crate) use self::offers::{Offer, Supply};
+pub(crate) use self::offers::{ActiveSpread, Offer, Supply};
 use crate::PurchaseSettings;
 use crate::cluster::{ClassId, Cluster, Lineup, NodeId, NodeNeeds, Tier, WideRule};
 use crate::demand::Demand;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use plimsoll_model::{Name, Time};
+use plimsoll_model::{Labels, Name, Shape, Time};
 
 use crate::Obstacle;
 use crate::book::Backoff;
@@ -53,6 +53,27 @@ impl Offer {
 
 type Named<'a> = (&'a Name, &'a GroupState);
 
+/// Active units that are spread over zones, or other wide domains, and too many to leave a new one empty.
+pub(crate) struct ActiveSpread {
+    shape: Arc<Shape>,
+    key: Name,
+    domains: Vec<Domain>,
+}
+
+impl ActiveSpread {
+    /// The units are seated.
+    pub fn of(cluster: &Cluster, class: ClassId) -> Option<Self> {
+        let (key, WideRule::Spread { counts, max_skew, .. }) = cluster.wide_rule(class)? else { return None };
+        let (shape, domains) = (cluster.class(class).shape.clone(), counts.iter().map(|&(domain, _)| domain).collect());
+        counts.iter().any(|&(_, count)| count > max_skew).then_some(Self { shape, key, domains })
+    }
+
+    fn is_upset_by(&self, node: &Labels) -> bool {
+        node.get(&self.key).is_some_and(|value| !self.domains.contains(&Domain::of(value)))
+            && self.shape.placement.selects("", node)
+    }
+}
+
 /// What is known of the groups at one moment.
 #[derive(Clone, Copy)]
 pub(crate) struct Supply<'a> {
@@ -60,8 +81,8 @@ pub(crate) struct Supply<'a> {
     pub fleet: &'a Fleet,
     pub ledger: &'a Ledger,
     pub orders: &'a Orders,
-    /// Only groups whose machines can be suspended will do. It holds the rules by which active units are spread.
-    pub for_standby: Option<&'a [(Name, WideRule)]>,
+    /// Only groups whose machines can be suspended will do.
+    pub for_standby: Option<&'a [ActiveSpread]>,
 }
 
 /// The failures that are remembered. Auto-created groups share theirs, or hundreds would each be found to fail.
@@ -164,14 +185,8 @@ impl<'a> Supply<'a> {
     /// Whether a standby node there would be the first of a domain that active units then have to spread to. They would
     /// take it, so standby gains only from a second node. Alone it would be found unneeded, and bought again.
     pub(super) fn draws_units(self, group: &GroupState) -> bool {
-        let upsets = |(key, rule): &(Name, WideRule)| {
-            let WideRule::Spread { counts, max_skew, .. } = rule else { return false };
-            let own =
-                group.template.as_ref().and_then(|node| node.class.labels.get(key)).map(|value| Domain::of(value));
-            own.is_some_and(|own| counts.iter().all(|&(known, _)| known != own))
-                && counts.iter().any(|(_, count)| count > max_skew)
-        };
-        self.for_standby.unwrap_or_default().iter().any(upsets)
+        let spreads = self.for_standby.unwrap_or_default();
+        group.template.iter().any(|node| spreads.iter().any(|spread| spread.is_upset_by(&node.class.labels)))
     }
 
     pub(super) fn closed(

@@ -21,8 +21,8 @@ const REGISTRATION_SLACK: Duration = Duration::from_mins(2);
 #[derive(Debug, Default)]
 pub(super) struct Cull {
     looks: BTreeMap<Name, Look>,
-    /// Nodes that pods have been bound to and that the watch has yet to show, each with when that was seen.
-    rumours: FxHashMap<Name, Time>,
+    /// Nodes that pods have been bound to and that the watch has yet to show, each with when that was first and last seen.
+    rumours: FxHashMap<Name, (Time, Time)>,
 }
 
 /// Machines that seemed dead, as they were then.
@@ -55,11 +55,11 @@ fn may_have_node(fleet: &Fleet, machine: &str, since: Time) -> bool {
 impl Cull {
     /// A pod has come to a node that is not known.
     pub fn hear_of(&mut self, now: Time, node: &Name) {
-        self.rumours.insert(node.clone(), now);
+        self.rumours.entry(node.clone()).or_insert((now, now)).1 = now;
     }
 
     pub fn forget_rumours(&mut self, now: Time, fleet: &Fleet) {
-        self.rumours.retain(|node, heard| fleet.node(node).is_none() && now < *heard + REGISTRATION_SLACK);
+        self.rumours.retain(|node, (_, last)| fleet.node(node).is_none() && now < *last + LONGEST_GAP);
     }
 
     pub fn run(&mut self, now: Time, fleet: &Fleet, orders: &mut Orders) {
@@ -70,8 +70,10 @@ impl Cull {
             if now < last.next {
                 continue;
             }
+            // An old rumour is of a workload that names a node which is gone.
+            let is_behind = self.rumours.values().any(|&(first, _)| now < first + REGISTRATION_SLACK);
             // A look that comes late follows a time in which nothing was watched.
-            let is_current = now <= last.next + PUNCTUAL && self.rumours.is_empty();
+            let is_current = now <= last.next + PUNCTUAL && !is_behind;
             let suspects = if is_current { std::mem::take(&mut last.dead) } else { Suspects::new() };
             let shrink = choose(fleet, orders, name, dead, &suspects);
             let as_it_is = |(id, _): &(Name, Time)| Some((id.clone(), fleet.machine_state(name, id)?.clone()));

@@ -70,7 +70,7 @@ impl Retirement {
         self.cadence.overdue_review(now).into_iter().for_each(|at| self.next_review.by(at));
     }
 
-    /// The review may be some seconds old, so all that it found is checked again. `None` if that no longer matters.
+    /// The review may be minutes old, so all that it found is checked again. `None` if that no longer matters.
     fn verdict(&mut self, engine: &mut Engine, now: Time, name: &Name, slots: &mut Slots) -> Option<Verdict> {
         let judge = Judge::new(engine, now, &self.budgets, self.hold.as_ref());
         let state = engine.fleet.node(name).filter(|_| !self.drains.contains_key(name))?;

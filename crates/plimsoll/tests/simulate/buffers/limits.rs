@@ -103,3 +103,15 @@ fn a_standby_node_opens_a_zone_to_spread_units_only_where_a_second_can_follow() 
         "said('exceeded quota')",
     ]);
 }
+
+#[test]
+fn a_standby_unit_keeps_its_own_node_while_the_larger_ones_of_a_minimum_start() {
+    let class = "cloud.google.com/compute-class: web";
+    let spec = "priorities: [{nodepools: [large]}, {nodepools: [pool]}], minimumCapacity: {targetNodeCount: 5}";
+    let input = pool(&format!("labels: {{{class}, size: small}}"))
+        + &group("large", 32, &format!("labels: {{{class}}}"))
+        + &object("cloud.google.com/v1", "ComputeClass", "web", spec)
+        + &unit_with("requests: {cpu: 3}", &format!("nodeSelector: {{{class}, size: small}}"))
+        + &standby(1);
+    Simulation::new(&input, "").expect(&["count('create', 'pool') == 1", &has("cold", [0, 1, 0, 0])]);
+}
