@@ -85,7 +85,8 @@ impl Catalog {
     pub const BUILT_IN: &str = include_str!("../data/machine-catalog.yaml");
 
     pub fn built_in() -> Self {
-        Self::read(Source::new("the built-in catalog", Self::BUILT_IN)).expect("a test reads the built-in catalog")
+        serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/machine-catalog.json")))
+            .expect("a test reads the built-in catalog")
     }
 
     pub fn read(source: Source) -> Result<Self, InputError> {
@@ -190,6 +191,12 @@ fn kernel_memory(physical: i64) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_built_in_catalog_is_the_one_that_is_printed() {
+        let printed = Catalog::read(Source::new("catalog", Catalog::BUILT_IN)).unwrap();
+        assert_eq!(format!("{:?}", Catalog::built_in()), format!("{printed:?}"));
+    }
 
     #[test]
     fn reservations_match_gke() {
