@@ -33,9 +33,13 @@ pub(super) struct Search<'a, 'b> {
 #[derive(Clone, Copy)]
 struct Bracket(u32, u32);
 
+fn just_below(count: u32) -> u32 {
+    count.saturating_sub((count / PRECISION).max(1))
+}
+
 impl Bracket {
     fn middle(self) -> Option<u32> {
-        (self.1.saturating_sub(self.0) > (self.1 / PRECISION).max(1)).then(|| self.0.midpoint(self.1))
+        (self.0 < just_below(self.1)).then(|| self.0.midpoint(self.1))
     }
 
     /// Every count that halving it may come to, level by level.
@@ -60,17 +64,17 @@ impl Search<'_, '_> {
             return self.bench.ask(self.formula, []).map(drop);
         }
         let all_active = Pair::active(self.formula.total());
-        let halves = Bracket(0, all_active.active).halvings().map(Pair::active);
-        self.bench.ask(self.formula, [all_active].into_iter().chain(halves))?;
+        self.bench.ask(self.formula, [all_active, Pair::active(just_below(all_active.active))])?;
         let Some(bracket) = self.enough_active(none.late)? else { return Ok(()) };
-        let last = Pair::active(self.narrow(bracket, Pair::active)?);
+        let last = Pair::active(self.least_near(all_active.active, bracket, Pair::active)?);
         if !self.can_suspend {
             return Ok(());
         }
         // Standby units come late and in whole nodes, so it may take more of them than of active ones.
         let ample = last.active.saturating_mul(2).max(self.formula.standby);
-        let active = self.least(0, last.active, |active| Pair { active, standby: ample })?;
-        let standby = self.least(0, ample, |standby| Pair { active, standby })?;
+        let active =
+            self.least_near(self.formula.active, Bracket(0, last.active), |active| Pair { active, standby: ample })?;
+        let standby = self.least_near(self.formula.standby, Bracket(0, ample), |standby| Pair { active, standby })?;
         self.between(Pair { active, standby }, last, none.cost)
     }
 
@@ -79,9 +83,8 @@ impl Search<'_, '_> {
         let doublings = |from: u32| successors(Some(from), move |&count| (count < most).then(|| count * 2));
         let (mut failing, mut futile) = (0, 0);
         for active in doublings(self.formula.total().max(1)) {
-            let lower = Bracket(failing, active).halvings().take(1);
-            let trial =
-                self.bench.ask(Pair::active(active), lower.chain(doublings(active).take(2)).map(Pair::active))?;
+            let next = [just_below(active)].into_iter().chain(doublings(active).take(2));
+            let trial = self.bench.ask(Pair::active(active), next.map(Pair::active))?;
             if trial.meets {
                 return Ok(Some(Bracket(failing, active)));
             }
@@ -92,6 +95,23 @@ impl Search<'_, '_> {
             (failing, fewest_late) = (active, fewest_late.min(trial.late));
         }
         Ok(None)
+    }
+
+    /// As [`Self::least`]. On steady growth the formula's `guess` is right, which two trials can show.
+    fn least_near(
+        &mut self,
+        guess: u32,
+        Bracket(from, enough): Bracket,
+        pair: impl Fn(u32) -> Pair + Copy,
+    ) -> Found<u32> {
+        let below = just_below(guess);
+        if below <= from || enough < guess {
+            return self.least(from, enough, pair);
+        }
+        if !self.bench.ask(pair(guess), [pair(below)])?.meets {
+            return self.narrow(Bracket(guess, enough), pair);
+        }
+        if self.bench.ask(pair(below), [pair(from)])?.meets { self.least(from, below, pair) } else { Ok(guess) }
     }
 
     /// The least count from `from` that meets the target, where `enough` is taken to.
