@@ -141,8 +141,8 @@ impl Engine {
         let run = self.cold_start_time();
         self.buffers.bought.retain(|_, (at, _)| now < *at + run);
         let coming = before.iter().filter_map(|(lot, _)| Some((lot.class, self.buffers.bought.get(lot)?.1))).collect();
-        let spreads = self.buffers.active_spreads(&self.snapshot.cluster);
-        let for_standby = party.standby.then_some(&spreads[..]);
+        let spreads = party.standby.then(|| self.buffers.active_spreads(&self.snapshot.cluster));
+        let for_standby = spreads.as_deref();
         let offers = Supply { for_standby, ..self.supply(now) }
             .offers_for(&self.snapshot.cluster, before.iter().map(|(lot, _)| lot.class));
         let allowance = self.ledger.allowance(offers.iter().map(|offer| &offer.group));

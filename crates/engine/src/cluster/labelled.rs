@@ -1,14 +1,12 @@
 //! Finds the nodes with a label, so that a pod which is tied to a few nodes does not visit the rest.
 
 use std::collections::BTreeSet;
-use std::ops::Bound;
 
 use plimsoll_model::{Name, Operator, Placement};
 use rustc_hash::FxHashSet;
 
 use super::topology::TopologyKey;
 use super::{ClassState, Domain, NodeId, NodeView, Nodes};
-use crate::store::Id;
 
 pub(super) type Label = (TopologyKey, Domain);
 
@@ -56,12 +54,7 @@ impl Labelled {
         }
     }
 
-    pub fn nodes_with(&self, label: Label) -> impl Iterator<Item = NodeId> {
-        self.nodes.range((label, NodeId::at(0))..).map_while(move |&(found, node)| (found == label).then_some(node))
-    }
-
-    pub fn first_after(&self, label: Label, node: NodeId) -> Option<NodeId> {
-        let &(found, next) = self.nodes.range((Bound::Excluded((label, node)), Bound::Unbounded)).next()?;
-        (found == label).then_some(next)
+    pub fn nodes_with(&self, label: Label, from: NodeId) -> impl Iterator<Item = NodeId> {
+        self.nodes.range((label, from)..).map_while(move |&(found, node)| (found == label).then_some(node))
     }
 }

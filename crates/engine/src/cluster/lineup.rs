@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::room::{NO_ROOM, Room, RoomTree, covers, measure, room_in};
 use super::{ClassId, Cluster, NodeId};
+use crate::store::Id;
 
 /// It finds out by itself that a node has filled up. When pods leave one, call [`Self::refresh`].
 #[derive(Debug, Default)]
@@ -44,13 +45,16 @@ impl Lineup {
 
     /// Gives the nodes that may have room for one pod of the class, one for each call, first to last.
     pub fn forwards(&mut self, class: ClassId) -> impl FnMut(&Cluster) -> Option<NodeId> {
-        let mut walk = Walk { class, ahead: 0..self.nodes.len(), backwards: false, misses: 0, shortlist: None };
-        move |cluster| walk.next(self, cluster)
+        self.walk(class, false)
     }
 
     /// The same, last to first.
     pub fn backwards(&mut self, class: ClassId) -> impl FnMut(&Cluster) -> Option<NodeId> {
-        let mut walk = Walk { class, ahead: 0..self.nodes.len(), backwards: true, misses: 0, shortlist: None };
+        self.walk(class, true)
+    }
+
+    fn walk(&mut self, class: ClassId, backwards: bool) -> impl FnMut(&Cluster) -> Option<NodeId> {
+        let mut walk = Walk { class, ahead: 0..self.nodes.len(), backwards, misses: 0, shortlist: None };
         move |cluster| walk.next(self, cluster)
     }
 }
@@ -78,7 +82,7 @@ impl Walk {
             }
             let Some(label) = class.state.label_missing_from(cluster.nodes.view(node)) else { return Some(node) };
             self.misses += 1;
-            let labelled = || cluster.labelled.nodes_with(label);
+            let labelled = || cluster.labelled.nodes_with(label, NodeId::at(0));
             if self.shortlist.is_none() && self.misses.is_power_of_two() && labelled().nth(self.misses).is_none() {
                 let positions = labelled().filter_map(|node| lineup.positions.get(&node).copied());
                 self.shortlist = Some(positions.filter(|position| self.ahead.contains(position)).collect());

@@ -140,7 +140,7 @@ impl Cluster {
                     from = node.index() + 1;
                     return Some(node);
                 };
-                from = self.labelled.first_after(missing, node)?.index();
+                from = self.labelled.nodes_with(missing, NodeId::at(node.index() + 1)).next()?.index();
             }
         })
     }

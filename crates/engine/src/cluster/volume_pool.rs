@@ -98,8 +98,8 @@ impl VolumePool {
     }
 
     pub(super) fn candidates(&self, claim: &VolumeClaim) -> Candidates {
-        if self.reservation(claim).is_some() {
-            return self.free_for(claim).collect();
+        if let owner @ Some(_) = self.reservation(claim) {
+            return self.suitable(claim, owner).collect();
         }
         let mut kind = claim.spec.clone();
         kind.storage_class_name = claim.class().cloned();

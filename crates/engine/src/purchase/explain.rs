@@ -36,7 +36,7 @@ impl Supply<'_> {
     pub fn explain(self, cluster: &mut Cluster, classes: &[ClassId]) -> Vec<WaitReason> {
         let shapes = classes.iter().map(|&class| &cluster.class(class).shape);
         let audience = Audience::new(shapes.map(|shape| (self.fleet.access(shape), Some(&shape.placement))));
-        // For each circle, the groups that only those of its members are asked about which like their labels.
+        // For each circle, the groups that admit it and that a member may rule out by a label, without being asked.
         let mut rosters = vec![Vec::new(); audience.circles.len()];
         let mut findings: Vec<_> = classes.iter().map(|_| Findings::default()).collect();
         let (uncountable, failures) = (self.ledger.uncountable(), self.failures());

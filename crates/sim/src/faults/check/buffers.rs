@@ -1,8 +1,7 @@
 //! What the promises mean for buffers and standby nodes.
 
 use plimsoll_engine::{Engine, inspect::BufferReport};
-use plimsoll_model::well_known::SUSPENDED_TAINT;
-use plimsoll_model::well_known::ZONE;
+use plimsoll_model::well_known::{SUSPENDED_TAINT, ZONE};
 use plimsoll_model::{BufferStatus, MachineState, Name, Node, Pod, Power, Role, Standby, Strategy};
 
 use super::knowledge::Drain;
